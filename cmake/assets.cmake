@@ -1,6 +1,6 @@
 # Builds prompts, settings, examples and device sources into the binary as a GResource.
 file(GLOB_RECURSE assets CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
-  prompts/*.md config/*.ini strategies/*.ini
+  prompts/*.md config/*.ini strategies/*.ini agent/report/page/*
   benchmarks/cuda/swiglu.cu benchmarks/c/matmul.c
   profiler/probes/* profiler/cuda/device/* profiler/data/element.h)
 

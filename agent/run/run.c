@@ -20,7 +20,7 @@ static bool fill_folder(const char *folder, const kb_source *source, GHashTable 
     kb_header first = *header;
     g_autofree char *file = first.problem_file = g_path_get_basename(source->problem->file);
     first.state = "waiting";
-    kb_store *store = kb_store_open(database, true, error);
+    kb_store *store = kb_store_open(database, KB_STORE_CREATE, error);
     bool saved = store && KB_SAVE(store, error, {KB_HEADERS, &first});
     g_clear_pointer(&store, kb_store_close);
     return saved;
@@ -71,7 +71,7 @@ void kb_run_close(kb_run *run)
     g_free(run);
 }
 
-static bool load(kb_run *run, GError **error)
+static bool load(kb_run *run, kb_store_mode mode, GError **error)
 {
     g_autofree char *database = g_build_filename(run->folder, DATABASE, NULL);
     g_autofree char *snapshot = g_build_filename(run->folder, "problem", NULL);
@@ -79,7 +79,7 @@ static bool load(kb_run *run, GError **error)
         return kb_fail(error, KB_ERROR_INPUT, "%s is not a run folder: it has no " DATABASE,
                        run->folder);
     g_autoptr(GPtrArray) headers = g_ptr_array_new();
-    if (!(run->store = kb_store_open(database, false, error)) ||
+    if (!(run->store = kb_store_open(database, mode, error)) ||
         !kb_store_load(run->store, KB_HEADERS, headers, error))
         return false;
     if (!headers->len)
@@ -93,7 +93,7 @@ static bool load(kb_run *run, GError **error)
            (run->policy = kb_policy_parse(run->method, error));
 }
 
-kb_run *kb_run_open(const char *folder, GError **error)
+static kb_run *open_run(const char *folder, kb_store_mode mode, GError **error)
 {
     g_autoptr(kb_run) run = g_new0(kb_run, 1);
     run->folder = g_strdup(folder);
@@ -102,7 +102,20 @@ kb_run *kb_run_open(const char *folder, GError **error)
     run->candidates = g_ptr_array_new();
     run->attempts = g_ptr_array_new();
     run->clusterings = g_ptr_array_new();
-    return load(run, error) ? g_steal_pointer(&run) : NULL;
+    return load(run, mode, error) ? g_steal_pointer(&run) : NULL;
+}
+
+kb_run *kb_run_open(const char *folder, GError **error)
+{
+    return open_run(folder, KB_STORE_WRITE, error);
+}
+
+kb_run *kb_run_read(const char *folder, GError **error)
+{
+    kb_run *run = open_run(folder, KB_STORE_READ, error);
+    if (run)
+        g_clear_pointer(&run->store, kb_store_close);
+    return run;
 }
 
 bool kb_run_set_state(kb_run *run, const char *state, GError **error)

@@ -20,6 +20,10 @@ char *kb_run_create(const char *parent, const kb_source *source, GHashTable *met
                     const kb_header *header, GError **error);
 
 kb_run *kb_run_open(const char *folder, GError **error);
+
+/* A copy of the run as it stands, with every prompt and reply, even while another kband works on
+ * it. It has no store. */
+kb_run *kb_run_read(const char *folder, GError **error);
 void kb_run_close(kb_run *run);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(kb_run, kb_run_close)
 

@@ -14,7 +14,7 @@ typedef enum {
     REAL, /* NAN is NULL. */
     TEXT,
     JSON,
-    BULK, /* Text that is loaded only for steps under way. */
+    BULK, /* Text that a writer loads only for steps under way. */
 } column_kind;
 
 typedef struct {
@@ -86,6 +86,7 @@ static const struct table {
 struct kb_store {
     char *path;
     sqlite3 *database;
+    kb_store_mode mode;
     int lock_fd;
     GMutex mutex;
 };
@@ -142,14 +143,19 @@ static bool take_lock(kb_store *store, GError **error)
                                         : g_strerror(errno));
 }
 
-kb_store *kb_store_open(const char *path, bool create, GError **error)
+kb_store *kb_store_open(const char *path, kb_store_mode mode, GError **error)
 {
     kb_store *store = g_new0(kb_store, 1);
     store->path = g_strdup(path);
+    store->mode = mode;
+    store->lock_fd = -1;
+    bool create = mode == KB_STORE_CREATE;
+    /* A reader asks to write too, since it may have to roll back what a killed writer left. */
     int flags = SQLITE_OPEN_READWRITE | (create ? SQLITE_OPEN_CREATE : 0);
-    if (!take_lock(store, error) ||
+    if ((mode != KB_STORE_READ && !take_lock(store, error)) ||
         !check(store, sqlite3_open_v2(path, &store->database, flags, NULL), error) ||
         !check(store, sqlite3_busy_timeout(store->database, BUSY_TIMEOUT_MS), error) ||
+        (mode == KB_STORE_READ && !execute(store, "BEGIN", error)) ||
         !(create ? create_tables(store, error) : check_version(store, error)))
         g_clear_pointer(&store, kb_store_close);
     return store;
@@ -195,7 +201,7 @@ bool kb_store_load(kb_store *store, kb_table which, GPtrArray *records, GError *
     const struct table *table = &tables[which];
     g_autoptr(GString) sql = g_string_new("SELECT id");
     for (const column *field = table->columns + 1; field->name; field++) {
-        if (field->kind == BULK)
+        if (field->kind == BULK && store->mode != KB_STORE_READ)
             g_string_append_printf(sql, ", CASE WHEN state < %d THEN %s END", KB_CREDITED,
                                    field->name);
         else

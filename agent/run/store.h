@@ -8,8 +8,13 @@ typedef struct kb_store kb_store;
 
 typedef enum { KB_HEADERS, KB_CANDIDATE_ROWS, KB_ATTEMPTS, KB_CLUSTERINGS } kb_table;
 
-/* Fails if another process has it open. */
-kb_store *kb_store_open(const char *path, bool create, GError **error);
+typedef enum {
+    KB_STORE_CREATE,
+    KB_STORE_WRITE, /* These two fail while another process has it open to write. */
+    KB_STORE_READ,  /* One consistent view, with every prompt and reply. */
+} kb_store_mode;
+
+kb_store *kb_store_open(const char *path, kb_store_mode mode, GError **error);
 void kb_store_close(kb_store *store);
 
 /* Adds a table's rows to `records` in order of id, as the structs of records.h. */
