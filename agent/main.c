@@ -27,6 +27,8 @@ static const struct command {
      KB_TAKES(TUNE) | KB_TAKES(THOROUGH) | KB_TAKES(REPLAY), kb_command_judge},
     {"profile", "PROBLEM [CANDIDATE]", "Name a kernel's bottleneck and its distance to the floor.",
      KB_TAKES(POLICY), kb_command_profile},
+    {"report", "RUN...", "Write one HTML page on runs, finished or not.", KB_TAKES(OUT),
+     kb_command_report},
     {"doctor", "", "Say what is missing on this machine, and how to fix it.",
      KB_TAKES(MODEL) | KB_TAKES(COMMAND), kb_command_doctor},
 };

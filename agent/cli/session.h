@@ -35,4 +35,5 @@ bool kb_command_optimize(kb_session *session, GError **error);
 bool kb_command_resume(kb_session *session, GError **error);
 bool kb_command_judge(kb_session *session, GError **error);
 bool kb_command_profile(kb_session *session, GError **error);
+bool kb_command_report(kb_session *session, GError **error);
 bool kb_command_doctor(kb_session *session, GError **error);

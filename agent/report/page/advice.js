@@ -1,0 +1,56 @@
+// What a run's figures mean for someone deciding whether to ship.
+
+// Timings on other data are brief, so only a clear loss is called one.
+const LOSS_ON_OTHER_DATA = 0.95;
+
+const isWin = (run) => run.best > 0 && run.verdict.speedup_low > 1;
+const floorShare = (figures) => figures?.floor_us / figures?.time_us;
+
+// Whatever was measured between the original and itself is noise.
+const isOwnBaseline = (run) => run.best === 0 && !run.baseline;
+
+function worstCase(run) {
+  if (isOwnBaseline(run)) return undefined;
+  return run.verdict?.cases?.reduce((a, b) => (b.speedup < a.speedup ? b : a));
+}
+
+function advice(run) {
+  const done = run.state === "done";
+  if (run.state === "failed" && !run.verdict)
+    return { tone: "bad", word: "failed", text: "The run failed before any kernel was timed." };
+  if (!run.verdict)
+    return { tone: "plain", word: "no verdict", text: "No kernel has been timed yet." };
+  if (isWin(run)) {
+    const gain = `${times(run.verdict.speedup)} as fast as ${run.baseline ?? "the original"}`;
+    return done
+      ? { tone: "good", word: "ship", text: `Ship ${baseName(run.best_path)}: ${gain}.` }
+      : { tone: "warn", word: "so far", text: `The best so far is ${gain}.` };
+  }
+  const standing = run.baseline ?? "the original";
+  if (run.best === 0 && run.verdict.speedup_low > 1)
+    return { tone: "plain", word: "no gain", text: `The original beats ${standing}, and stands.` };
+  return done
+    ? { tone: "plain", word: "no gain", text: `Keep ${standing}: nothing was surely faster.` }
+    : { tone: "plain", word: "no gain yet", text: `Nothing is surely faster than ${standing} yet.` };
+}
+
+// What speaks against a kernel that was judged right.
+function cautions(verdict) {
+  const cases = verdict.cases ?? [];
+  return [
+    verdict.disturbed && "It was timed while the device was busy or throttled.",
+    verdict.under_floor && "It is well under the floor, which is only an estimate.",
+    verdict.tf32 && "TF32 was allowed, which keeps 10 bits of an f32 input's mantissa.",
+    ...cases
+      .filter((each) => each.speedup_high < 1)
+      .map((each) => `It is slower than the baseline at ${each.shape}: ${times(each.speedup)}.`),
+    ...Object.entries(verdict.other_data ?? {})
+      .filter(([, speedup]) => speedup < LOSS_ON_OTHER_DATA)
+      .map(([data, speedup]) => `It is slower than the baseline on ${data} data: ${times(speedup)}.`),
+    ...cases
+      .filter((each) => each.captured === false)
+      .map((each) => `At ${each.shape} it was timed as plain calls, with their launch overhead.`),
+  ].filter(Boolean);
+}
+
+const runCautions = (run) => (run.verdict && !isOwnBaseline(run) ? cautions(run.verdict) : []);

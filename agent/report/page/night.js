@@ -1,0 +1,82 @@
+// Several runs at a glance.
+
+function nightTiles(runs) {
+  const ready = runs.filter((run) => isWin(run) && run.state === "done");
+  const timed = runs.filter((run) => run.verdict);
+  const geomean = Math.exp(sum(timed.map((run) => Math.log(run.verdict.speedup))) / timed.length);
+  const states = [...new Set(runs.map((run) => run.state))].sort();
+  const priced = runs.filter((run) => run.cost_usd != null);
+  const unpriced = runs.length - priced.length;
+  const spent = sum(priced.map((run) => run.cost_usd));
+  const doubtful = ready.filter((run) => runCautions(run).length).length;
+  return html("dl.tiles",
+    tile("Ready to ship", `${whole(ready.length)} of ${whole(runs.length)}`,
+      doubtful ? `${whole(doubtful)} of them with cautions` : "finished, and surely faster"),
+    tile("Speed-up", times(geomean), `geometric mean of ${count(timed.length, "timed run")}`),
+    tile("Kernels judged", whole(sum(runs.map((run) => run.judged))),
+      states.map((state) => `${count(runs.filter((run) => run.state === state).length, "run")} ${state}`)
+        .join(", ")),
+    tile("Cost", unpriced && !spent ? "unknown" : dollars(spent) + (unpriced ? "+" : ""),
+      phrases(count(sum(runs.map((run) => run.model_calls)), "model call"),
+        unpriced && `no price for ${count(unpriced, "run")}`)),
+  );
+}
+
+function runTable(runs) {
+  const name = (run) => html("a", { href: `#run=${run.number}` }, baseName(run.folder));
+  const outcome = (run) => {
+    const { tone, word } = advice(run);
+    const warnings = runCautions(run);
+    return [
+      badge(tone, word), ![word, "done"].includes(run.state) && badge("plain", run.state),
+      warnings.length > 0 && html("span.badge.warn", { title: visible(warnings.join("\n")) },
+        count(warnings.length, "caution")),
+    ];
+  };
+  return table([
+    { title: "Run", cell: name },
+    numbers("Speed-up", (run) => html("b", times(run.verdict?.speedup))),
+    { title: "Outcome", cell: outcome },
+    numbers("95% interval", (run) => interval(run.verdict ?? {})),
+    numbers("Worst case", (run) => times(worstCase(run)?.speedup)),
+    numbers("Error", (run) => decimal(run.verdict?.error)),
+    numbers("Time", (run) => duration(run.verdict?.time_us)),
+    numbers("Share of floor", ({ verdict }) => (verdict ? meter(floorShare(verdict)) : NONE)),
+    numbers("Calls", (run) => whole(run.model_calls)),
+    numbers("Cost", (run) => dollars(run.cost_usd)),
+  ], runs);
+}
+
+const highest = (figure) => (a, b) => (figure(b) || 0) - (figure(a) || 0);
+const RUN_ORDERS = {
+  "Fastest first": highest((run) => run.verdict?.speedup),
+  "Needing attention first":
+    highest((run) => 4 * (run.state === "failed") + 2 * (run.state !== "done")
+      + (runCautions(run).length > 0)),
+  "Furthest from the floor first": highest((run) => 1 / floorShare(run.verdict)),
+  "Dearest first": highest((run) => run.cost_usd),
+  "By name": (a, b) => a.folder.localeCompare(b.folder, "en", { numeric: true }),
+};
+
+function nightView({ runs, unreadable }) {
+  const holder = html("div.runs");
+  const order = select("Order", Object.keys(RUN_ORDERS), list);
+  const search = html("input",
+    { type: "search", placeholder: "Find a run", "aria-label": "Find a run", oninput: list });
+  function list() {
+    const wanted = search.value.toLowerCase();
+    const found = runs.filter((run) => run.folder.toLowerCase().includes(wanted));
+    fill(holder, paged(found.sort(RUN_ORDERS[order.value]), runTable));
+  }
+  list();
+  const distinct = (member) => [...new Set(runs.map((run) => run[member]).filter(Boolean))].join(", ");
+  return html("div",
+    html("header", html("h1", count(runs.length, "run")),
+      note(phrases(distinct("device"), `model ${distinct("model")}`))),
+    cautionList(unreadable.map(({ folder, cause }) =>
+      [html("b", `${folder} could not be read. `), cause])),
+    nightTiles(runs),
+    html("section.card", html("div.controls", search, order), holder,
+      note("Error is the largest seen, in tolerances. The floor is the least time that the "
+        + "device's measured rates allow; it is an estimate, and can be beaten by a little.")));
+}
