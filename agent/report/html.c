@@ -7,7 +7,6 @@
 #define PAGE_FOLDER "agent/report/page"
 #define OPENING "<!doctype html>\n<!-- kband report -->\n"
 
-/* Higher levels take twice as long to save a sixth. */
 enum { FASTEST_DEFLATE = 1 };
 
 /* Fills {{KIND}} with all the page's files of that kind, and {{KIND-hash}} with the digest by which

@@ -9,6 +9,7 @@ const decimal = known((value) => value.toFixed(2));
 const short = known(
   new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 }).format,
 );
+const figure = known(new Intl.NumberFormat("en", { maximumSignificantDigits: 4 }).format);
 const whole = known(new Intl.NumberFormat("en").format);
 const count = (number, noun) => `${whole(number)} ${noun}${number === 1 ? "" : "s"}`;
 

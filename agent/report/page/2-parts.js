@@ -36,7 +36,7 @@ function tabs(panes) {
     fill(pane, panes[chosen.textContent]());
   }
   if (buttons.length) choose(buttons[0]);
-  return [html("div.tabs", buttons), pane];
+  return [buttons.length > 1 && html("div.tabs", buttons), pane];
 }
 
 const select = (label, options, choose) =>

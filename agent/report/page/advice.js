@@ -3,6 +3,7 @@
 // Timings on other data are brief, so only a clear loss is called one.
 const LOSS_ON_OTHER_DATA = 0.95;
 
+const isRight = (kernel) => kernel.verdict === "ok";
 const isWin = (run) => run.best > 0 && run.verdict.speedup_low > 1;
 const floorShare = (figures) => figures?.floor_us / figures?.time_us;
 
@@ -40,6 +41,8 @@ function cautions(verdict) {
   return [
     verdict.disturbed && "It was timed while the device was busy or throttled.",
     verdict.under_floor && "It is well under the floor, which is only an estimate.",
+    verdict.error > 1 && `Its largest error is ${decimal(verdict.error)} times the tolerance. `
+      + "That passed as a near miss, where the reference itself is sensitive to rounding.",
     verdict.tf32 && "TF32 was allowed, which keeps 10 bits of an f32 input's mantissa.",
     ...cases
       .filter((each) => each.speedup_high < 1)

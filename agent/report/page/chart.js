@@ -28,7 +28,7 @@ function picture(label, height, draw) {
   return holder;
 }
 
-function linearAxis(values, { integers = false, format = short } = {}) {
+function linearAxis(values, { integers = false, format = figure } = {}) {
   const low = least(values);
   const high = most(values) > low ? most(values) : low + 1;
   const rough = Math.max((high - low) / 6, integers ? 1 : 0);
@@ -40,7 +40,7 @@ function linearAxis(values, { integers = false, format = short } = {}) {
   return { format, ticks, share: (value) => (value - low) / (high - low) };
 }
 
-function logAxis(values, { format = short } = {}) {
+function logAxis(values, { format = figure } = {}) {
   const [low, high] = [Math.log10(least(values)), Math.log10(most(values))];
   const ticks = [];
   for (let power = Math.floor(low); power <= high; power++)
@@ -49,17 +49,12 @@ function logAxis(values, { format = short } = {}) {
   return { format, share, ticks: ticks.filter((tick) => share(tick) >= 0 && share(tick) <= 1) };
 }
 
-function speedupAxis(speedups) {
-  const axis = most(speedups) / least(speedups) > 10 ? logAxis : linearAxis;
-  return axis(speedups, { format: (tick) => `${short(tick)}×` });
-}
-
 const PLOT_HEIGHT = 290;
 
 // `marks(x, y, box)` draws with functions from values to pixels.
 function plot(xTitle, xAxis, yTitle, yAxis, marks) {
   return picture(`${yTitle} against ${xTitle}`, PLOT_HEIGHT, (width, height) => {
-    const box = { left: 46, right: width - 4, top: 24, bottom: height - 40 };
+    const box = { left: 52, right: width - 4, top: 24, bottom: height - 40 };
     const inset = 16;
     const x = (value) => box.left + inset + xAxis.share(value) * (box.right - box.left - 2 * inset);
     const y = (value) => box.bottom - inset - yAxis.share(value) * (box.bottom - box.top - 2 * inset);
@@ -84,12 +79,12 @@ const stepLink = (run, step) => `#run=${run.number}&step=${step.id}`;
 
 // Links to the attempt that made the kernel.
 function kernelMark(run, kernel, cx, cy, colour = strategyColour(run, kernel.step?.strategy)) {
-  const right = kernel.verdict === "ok";
+  const right = isRight(kernel);
   const isBest = kernel.id === run.best;
   const r = isBest ? 6.5 : run.candidates.length > 200 ? 2.2 : 4.5;
   const label = phrases(kernel.step ? `Step ${kernel.step.id}` : "The start",
     kernel.step?.strategy, right ? times(kernel.speedup) : kernel.verdict, kernel.gist);
-  const spec = isBest ? "circle.best" : right ? "circle.right" : "circle.rejected";
+  const spec = isBest ? "circle.best" : right ? "circle.dot" : "circle.ring";
   return svg("a", { href: kernel.step && stepLink(run, kernel.step), tabindex: -1 },
     svg(spec, { cx, cy, r, style: { color: colour } }, svg("title", label)));
 }

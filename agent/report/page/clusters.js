@@ -10,10 +10,15 @@ const FEATURES = {
 
 function clusterPlot(run, feature) {
   const value = (kernel) => FEATURES[feature](kernel) || 0;
-  return plot("speed-up", speedupAxis(run.correct.map((kernel) => kernel.speedup)),
-    feature, linearAxis(run.correct.map(value), { integers: true }), (x, y) =>
-      bestOnTop(run, run.correct).map((kernel) =>
-        kernelMark(run, kernel, x(kernel.speedup), y(value(kernel)), paletteColour(kernel.cluster))));
+  // By rank, since a search ends with many kernels of nearly one speed.
+  const ranked = [...run.correct].sort((a, b) => a.speedup - b.speedup);
+  const ranks = new Map(ranked.map((kernel, rank) => [kernel, rank]));
+  const byRank = linearAxis([...ranks.values()],
+    { integers: true, format: (rank) => ranked[rank] && times(ranked[rank].speedup) });
+  const marks = (x, y) => bestOnTop(run, ranked).map((kernel) =>
+    kernelMark(run, kernel, x(ranks.get(kernel)), y(value(kernel)), paletteColour(kernel.cluster)));
+  return plot("kernels, from slowest to fastest", byRank,
+    feature, linearAxis(ranked.map(value), { integers: true }), marks);
 }
 
 function clusterTable(run) {

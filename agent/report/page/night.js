@@ -18,7 +18,7 @@ function nightTiles(runs) {
         .join(", ")),
     tile("Cost", unpriced && !spent ? "unknown" : dollars(spent) + (unpriced ? "+" : ""),
       phrases(count(sum(runs.map((run) => run.model_calls)), "model call"),
-        unpriced && `no price for ${count(unpriced, "run")}`)),
+        unpriced && `${count(unpriced, "run")} unpriced`)),
   );
 }
 
@@ -47,7 +47,7 @@ function runTable(runs) {
   ], runs);
 }
 
-const highest = (figure) => (a, b) => (figure(b) || 0) - (figure(a) || 0);
+const highest = (score) => (a, b) => (score(b) || 0) - (score(a) || 0);
 const RUN_ORDERS = {
   "Fastest first": highest((run) => run.verdict?.speedup),
   "Needing attention first":

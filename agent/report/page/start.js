@@ -2,7 +2,7 @@
 
 async function loadRun(summary) {
   const run = { ...summary, ...(await loadBlock(`search-${summary.number}`)) };
-  run.correct = run.candidates.filter((kernel) => kernel.verdict === "ok");
+  run.correct = run.candidates.filter(isRight);
   for (const step of run.steps) {
     step.kernel = run.candidates[step.candidate];
     if (step.kernel) step.kernel.step = step;

@@ -1,7 +1,7 @@
 // The family tree: generations from left to right, and a row for each branch's end.
 
-const TREE_ROW_PX = 22;
-const TREE_MAX_PX = 520;
+const TREE_ROW_PX = 28;
+const TREE_MAX_PX = 560;
 
 // A parent always has a lower id than its children, so three passes do without recursion.
 function layOutTree(candidates) {
@@ -30,7 +30,7 @@ function treePicture(run, line) {
   const depth = Math.max(most(places.map((place) => place.depth)), 1);
   const roomy = rows * TREE_ROW_PX <= TREE_MAX_PX;
   return picture("Family tree", Math.min(rows * TREE_ROW_PX, TREE_MAX_PX) + 28, (width, height) => {
-    const column = (width - 70) / depth;
+    const column = (width - 80) / depth;
     const x = (id) => 20 + places[id].depth * column;
     const y = (id) => 20 + ((places[id].first + places[id].leaves / 2) / rows) * (height - 28);
     const branch = (spec) => ({ id, parent, step }) => {
