@@ -1,3 +1,5 @@
+// The .js files are joined in name order into one script; the numbered ones must come first.
+
 // Elements and data. Text enters the page only here, and only as text nodes.
 
 // Control characters, and those that reorder text, are shown by a symbol instead of acting.

@@ -15,7 +15,7 @@ const count = (number, noun) => `${whole(number)} ${noun}${number === 1 ? "" : "
 
 const duration = known((us) => {
   const [value, unit] = us < 1e3 ? [us, "µs"] : us < 1e6 ? [us / 1e3, "ms"] : [us / 1e6, "s"];
-  return `${value.toFixed(value < 10 ? 2 : 1)} ${unit}`;
+  return `${value.toFixed(value < 10 ? 2 : 1)}\u00a0${unit}`;
 });
 
 function dollars(usd) {
@@ -32,6 +32,7 @@ const tokens = (spend) =>
 const phrases = (...parts) => parts.filter(Boolean).join(" · ");
 const baseName = (path) => path.split("/").pop();
 
+const distinct = (values) => [...new Set(values)];
 const sum = (values) => values.reduce((total, value) => total + value, 0);
 const least = (values) => values.reduce((a, b) => Math.min(a, b), Infinity);
 const most = (values) => values.reduce((a, b) => Math.max(a, b), -Infinity);

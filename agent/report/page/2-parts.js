@@ -17,7 +17,8 @@ const meter = (share, text = percent(share)) => [
 // A column is {title, cell(row), numeric}; one that is false is left out.
 function table(columns, rows) {
   const shown = columns.filter(Boolean);
-  const cell = (tag, column, content) => html(column.numeric ? `${tag}.numeric` : tag, content);
+  const cell = (tag, { numeric, title }, content) =>
+    html(numeric ? `${tag}.numeric` : tag, { "data-title": title }, content);
   const line = (row) => html("tr", shown.map((column) => cell("td", column, column.cell(row))));
   const head = html("tr", shown.map((column) => cell("th", column, column.title)));
   return html("div.scroll", html("table", html("thead", head), html("tbody", rows.map(line))));

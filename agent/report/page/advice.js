@@ -21,23 +21,26 @@ function advice(run) {
     return { tone: "bad", word: "failed", text: "The run failed before any kernel was timed." };
   if (!run.verdict)
     return { tone: "plain", word: "no verdict", text: "No kernel has been timed yet." };
+  const baseline = run.baseline ?? "the original";
   if (isWin(run)) {
-    const gain = `${times(run.verdict.speedup)} as fast as ${run.baseline ?? "the original"}`;
+    const gain = `${times(run.verdict.speedup)} as fast as ${baseline}`;
     return done
       ? { tone: "good", word: "ship", text: `Ship ${baseName(run.best_path)}: ${gain}.` }
       : { tone: "warn", word: "so far", text: `The best so far is ${gain}.` };
   }
-  const standing = run.baseline ?? "the original";
   if (run.best === 0 && run.verdict.speedup_low > 1)
-    return { tone: "plain", word: "no gain", text: `The original beats ${standing}, and stands.` };
+    return { tone: "plain", word: "no gain", text: `The original beats ${baseline}, and stands.` };
+  const reason = run.judged + run.knob_trials ? "nothing was surely faster" : "nothing was tried";
   return done
-    ? { tone: "plain", word: "no gain", text: `Keep ${standing}: nothing was surely faster.` }
-    : { tone: "plain", word: "no gain yet", text: `Nothing is surely faster than ${standing} yet.` };
+    ? { tone: "plain", word: "no gain", text: `Keep ${baseline}: ${reason}.` }
+    : { tone: "plain", word: "no gain yet", text: `Nothing surely beats ${baseline} yet.` };
 }
 
 // What speaks against a kernel that was judged right.
 function cautions(verdict) {
-  const cases = verdict.cases ?? [];
+  if (!isRight(verdict)) return [];
+  const { cases, rivals = [], other_data: otherData = {} } = verdict;
+  const slower = (where, speedup) => `It is slower than the baseline ${where}: ${times(speedup)}.`;
   return [
     verdict.disturbed && "It was timed while the device was busy or throttled.",
     verdict.under_floor && "It is well under the floor, which is only an estimate.",
@@ -46,10 +49,13 @@ function cautions(verdict) {
     verdict.tf32 && "TF32 was allowed, which keeps 10 bits of an f32 input's mantissa.",
     ...cases
       .filter((each) => each.speedup_high < 1)
-      .map((each) => `It is slower than the baseline at ${each.shape}: ${times(each.speedup)}.`),
-    ...Object.entries(verdict.other_data ?? {})
+      .map((each) => slower(`at ${each.shape}`, each.speedup)),
+    ...Object.entries(otherData)
       .filter(([, speedup]) => speedup < LOSS_ON_OTHER_DATA)
-      .map(([data, speedup]) => `It is slower than the baseline on ${data} data: ${times(speedup)}.`),
+      .map(([data, speedup]) => slower(`on ${data} data`, speedup)),
+    ...rivals
+      .filter((rival) => rival.time_us < verdict.time_us)
+      .map((rival) => `${rival.name} is faster, at ${duration(rival.time_us)}.`),
     ...cases
       .filter((each) => each.captured === false)
       .map((each) => `At ${each.shape} it was timed as plain calls, with their launch overhead.`),

@@ -21,6 +21,9 @@ async function attemptBody(run, step) {
   const { prompt, reply, source, verdict } = await loadTexts(run, step);
   const origin = run.candidates[step.parent]?.step;
   const parentSource = origin ? (await loadTexts(run, origin)).source : run.start_source;
+  const from = origin
+    ? html("a", { href: stepLink(run, origin) }, `step ${origin.id}`)
+    : "the start";
   const facts = phrases(
     step.strategy && `cluster ${step.cluster}`,
     step.repairs && `repairs step ${step.repairs}`,
@@ -30,8 +33,7 @@ async function attemptBody(run, step) {
     step.replied && step.kind !== "tuning" && `cost ${dollars(step.cost_usd)}`,
   );
   return html("div.attempt",
-    note("From ", origin ? html("a", { href: stepLink(run, origin) }, `step ${origin.id}`) : "the start",
-      facts && ` · ${facts}`),
+    note("From ", from, facts && ` · ${facts}`),
     tabs({
       "Verdict": verdict && (() => [cautionList(cautions(verdict)), verdictView(verdict)]),
       "Prompt": prompt != null && (() => plainText(prompt)),
@@ -55,7 +57,8 @@ function attemptRow(run, step, open) {
         && badge("good", step.kernel.id === run.best ? "best" : "new best"),
       step.repairs > 0 && badge("plain", "repair"), stepGist(step)));
   const row = html("details", { id: `step-${step.id}`, open: open ? "" : null }, summary);
-  row.addEventListener("toggle", async () => row.append(await attemptBody(run, step)), { once: true });
+  const load = async () => row.append(await attemptBody(run, step));
+  row.addEventListener("toggle", load, { once: true });
   return row;
 }
 
@@ -72,8 +75,10 @@ function attemptsCard(run) {
     const draw = (page) => page.map((step) => attemptRow(run, step, step === opened));
     fill(holder, paged(steps, draw, Math.max(steps.indexOf(opened), 0)));
   }
-  for (const filter of filters)
-    filter.menu = select(filter.all, [filter.all, ...new Set(run.steps.map(filter.of))], () => list());
+  for (const filter of filters) {
+    const options = [filter.all, ...distinct(run.steps.map(filter.of))];
+    filter.menu = select(filter.all, options, () => list());
+  }
   function reveal(id) {
     for (const { menu } of filters) menu.selectedIndex = 0;
     list(run.steps.find((step) => step.id === id));

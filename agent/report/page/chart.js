@@ -23,7 +23,8 @@ function strategyLegend(run) {
 function picture(label, height, draw) {
   const holder = html("div.picture", { style: { height: `${height}px` } });
   new ResizeObserver(([{ contentRect: { width } }]) => {
-    if (width) fill(holder, svg("svg", { width, height, "aria-label": label }, draw(width, height)));
+    const attributes = { width, height, "aria-label": label };
+    if (width) fill(holder, svg("svg", attributes, draw(width, height)));
   }).observe(holder);
   return holder;
 }
@@ -50,14 +51,15 @@ function logAxis(values, { format = figure } = {}) {
 }
 
 const PLOT_HEIGHT = 290;
+const PLOT_INSET = 16;
 
 // `marks(x, y, box)` draws with functions from values to pixels.
 function plot(xTitle, xAxis, yTitle, yAxis, marks) {
   return picture(`${yTitle} against ${xTitle}`, PLOT_HEIGHT, (width, height) => {
     const box = { left: 52, right: width - 4, top: 24, bottom: height - 40 };
-    const inset = 16;
-    const x = (value) => box.left + inset + xAxis.share(value) * (box.right - box.left - 2 * inset);
-    const y = (value) => box.bottom - inset - yAxis.share(value) * (box.bottom - box.top - 2 * inset);
+    const scale = (axis, from, to) => (value) => from + axis.share(value) * (to - from);
+    const x = scale(xAxis, box.left + PLOT_INSET, box.right - PLOT_INSET);
+    const y = scale(yAxis, box.bottom - PLOT_INSET, box.top + PLOT_INSET);
     return [
       yAxis.ticks.map((tick) => [
         svg("path.grid", { d: `M${box.left},${y(tick)}H${box.right}` }),

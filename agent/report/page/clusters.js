@@ -23,7 +23,7 @@ function clusterPlot(run, feature) {
 
 function clusterTable(run) {
   const masks = run.steps.findLast((step) => step.masks.length)?.masks ?? [];
-  const numbered = [...new Set(run.correct.map((kernel) => kernel.cluster))].sort((a, b) => a - b);
+  const numbered = distinct(run.correct.map((kernel) => kernel.cluster)).sort((a, b) => a - b);
   const clusters = numbered.map((number) => ({
     number,
     speedups: run.correct.filter((each) => each.cluster === number).map((each) => each.speedup),
@@ -41,8 +41,8 @@ function clusterTable(run) {
       numbers("Best", ({ speedups }) => times(most(speedups))),
       ...["sm", "dram", "l2"].map(load),
     ], clusters),
-    note(`Loads are those of the member last profiled${estimated ? ", estimated from its time" : ""}.`,
-      ` From ${run.saturation}% a load masks the strategies aimed at it.`),
+    note("Loads are those of the member last profiled", estimated && ", estimated from its time",
+      `. From ${run.saturation}% a load masks the strategies aimed at it.`),
   ];
 }
 

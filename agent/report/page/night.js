@@ -4,7 +4,8 @@ function nightTiles(runs) {
   const ready = runs.filter((run) => isWin(run) && run.state === "done");
   const timed = runs.filter((run) => run.verdict);
   const geomean = Math.exp(sum(timed.map((run) => Math.log(run.verdict.speedup))) / timed.length);
-  const states = [...new Set(runs.map((run) => run.state))].sort();
+  const states = distinct(runs.map((run) => run.state)).map((state) =>
+    `${count(runs.filter((run) => run.state === state).length, "run")} ${state}`);
   const priced = runs.filter((run) => run.cost_usd != null);
   const unpriced = runs.length - priced.length;
   const spent = sum(priced.map((run) => run.cost_usd));
@@ -13,17 +14,15 @@ function nightTiles(runs) {
     tile("Ready to ship", `${whole(ready.length)} of ${whole(runs.length)}`,
       doubtful ? `${whole(doubtful)} of them with cautions` : "finished, and surely faster"),
     tile("Speed-up", times(geomean), `geometric mean of ${count(timed.length, "timed run")}`),
-    tile("Kernels judged", whole(sum(runs.map((run) => run.judged))),
-      states.map((state) => `${count(runs.filter((run) => run.state === state).length, "run")} ${state}`)
-        .join(", ")),
+    tile("Kernels judged", whole(sum(runs.map((run) => run.judged))), states.join(", ")),
     tile("Cost", unpriced && !spent ? "unknown" : dollars(spent) + (unpriced ? "+" : ""),
       phrases(count(sum(runs.map((run) => run.model_calls)), "model call"),
         unpriced && `${count(unpriced, "run")} unpriced`)),
   );
 }
 
-function runTable(runs) {
-  const name = (run) => html("a", { href: `#run=${run.number}` }, baseName(run.folder));
+function runTable(runs, nameOf) {
+  const name = (run) => html("a", { href: `#run=${run.number}` }, nameOf(run.folder));
   const outcome = (run) => {
     const { tone, word } = advice(run);
     const warnings = runCautions(run);
@@ -63,16 +62,18 @@ function nightView({ runs, unreadable }) {
   const order = select("Order", Object.keys(RUN_ORDERS), list);
   const search = html("input",
     { type: "search", placeholder: "Find a run", "aria-label": "Find a run", oninput: list });
+  const namesClash = new Set(runs.map((run) => baseName(run.folder))).size < runs.length;
+  const draw = (page) => runTable(page, namesClash ? String : baseName);
   function list() {
     const wanted = search.value.toLowerCase();
     const found = runs.filter((run) => run.folder.toLowerCase().includes(wanted));
-    fill(holder, paged(found.sort(RUN_ORDERS[order.value]), runTable));
+    fill(holder, paged(found.sort(RUN_ORDERS[order.value]), draw));
   }
   list();
-  const distinct = (member) => [...new Set(runs.map((run) => run[member]).filter(Boolean))].join(", ");
+  const all = (member) => distinct(runs.map((run) => run[member]).filter(Boolean)).join(", ");
   return html("div",
     html("header", html("h1", count(runs.length, "run")),
-      note(phrases(distinct("device"), `model ${distinct("model")}`))),
+      note(phrases(all("device"), `model ${all("model")}`))),
     cautionList(unreadable.map(({ folder, cause }) =>
       [html("b", `${folder} could not be read. `), cause])),
     nightTiles(runs),

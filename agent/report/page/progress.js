@@ -21,15 +21,15 @@ function progressPlot(run, kernels) {
   const marks = (x, y, box) => [
     floors.map((floor) => [
       svg("path.limit", { d: `M${box.left},${y(floor)}H${box.right}` }),
-      svg("text.end.halo", { x: box.right, y: y(floor) - 8 }, `the floor: ${times(floor)}`),
+      svg("text.end", { x: box.right, y: 12 }, `dashed: the floor, ${times(floor)}`),
     ]),
     svg("path.record", {
       d: `M${x(spent[records[0].id])},${y(records[0].speedup)}`
         + records.map((kernel) => `H${x(spent[kernel.id])}V${y(kernel.speedup)}`).join("")
         + `H${x(end)}`,
     }),
-    bestOnTop(run, kernels).map((kernel) =>
-      kernelMark(run, kernel, x(spent[kernel.id]), isRight(kernel) ? y(kernel.speedup) : box.bottom)),
+    bestOnTop(run, kernels).map((each) =>
+      kernelMark(run, each, x(spent[each.id]), isRight(each) ? y(each.speedup) : box.bottom)),
   ];
   return plot(byCalls ? "model calls" : "steps", linearAxis([0, end], { integers: true }),
     "speed-up", axis([...speedups, ...floors], { format: (tick) => `${figure(tick)}×` }), marks);

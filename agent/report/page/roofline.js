@@ -47,6 +47,7 @@ function bandwidthPlot(cases) {
 function rooflineCard(run) {
   const cases = run.verdict.cases.map((figures, at) =>
     ({ ...figures, ...run.work[at], colour: paletteColour(at) }));
+  if (isOwnBaseline(run)) for (const each of cases) each.baseline_us = each.time_us;
   const counted = cases.filter((each) => each.compute_us > 0);
   if (counted.length)
     return card("Roofline", "A ring is the baseline, and a dot the best kernel.",

@@ -16,9 +16,9 @@ function runView(run, alone) {
     !alone && html("a.back", { href: "#" }, "← All runs"),
     shipView(run),
     run.verdict && [
-      html("h2", "How it was found"),
-      progressCard(run), treeCard(run),
-      html("div.pair", clusterCard(run), rooflineCard(run)),
+      html("h2", "The search"),
+      run.judged > 0 && [progressCard(run), treeCard(run)],
+      html("div.pair", run.correct.length > 1 && clusterCard(run), rooflineCard(run)),
       armCard(run),
     ],
     run.steps.length > 0 && [html("h2", "Attempts"), attempts.card]);

@@ -40,27 +40,29 @@ function treePicture(run, line) {
         style: { color: strategyColour(run, step?.strategy) },
       });
     };
+    const mark = (kernel) => kernelMark(run, kernel, x(kernel.id), y(kernel.id));
     const label = ({ id, speedup }) =>
       places[id].taken
         ? column > 44 && svg("text.middle.halo", { x: x(id), y: y(id) - 10 }, times(speedup))
         : svg("text.halo", { x: x(id) + 10, y: y(id) + 4 }, times(speedup));
     return [
-      run.candidates.slice(1).map(branch("path.branch")),
+      svg(roomy ? "g" : "g.crowd",
+        run.candidates.slice(1).map(branch("path.branch")), run.candidates.map(mark)),
       line.map(branch("path.branch.winning")),
+      [run.candidates[0], ...line].map(mark),
       roomy && run.correct.map(label),
-      bestOnTop(run, run.candidates).map((each) => kernelMark(run, each, x(each.id), y(each.id))),
     ];
   });
 }
 
 function treeCard(run) {
   const line = lineage(run).filter((kernel) => kernel.step);
-  return card("Family tree", "Who was rewritten into whom. The thick line leads to the best kernel.",
+  return card("Family tree", "Each kernel grows from its parent. The thick line leads to the best.",
     treePicture(run, line), strategyLegend(run),
-    line.length > 0 && html("div.lineage", table([
+    line.length > 0 && html("div.lineage", paged(line, (kernels) => table([
       { title: "Step", cell: ({ step }) => html("a", { href: stepLink(run, step) }, step.id) },
       { title: "Strategy", cell: ({ step }) => strategyKey(run, step.strategy) },
       numbers("Speed-up", (kernel) => times(kernel.speedup)),
       { title: "On the way to the best", cell: ({ step }) => stepGist(step) },
-    ], line)));
+    ], kernels))));
 }

@@ -20,7 +20,7 @@ function caseTable(cases, withSpeedups) {
     html("code", each.shape), " ", each.speedup === worst && badge("plain", "worst"),
     caseDetails(each),
   ];
-  return table([
+  return html("div.cases", table([
     { title: "Case", cell: name },
     withSpeedups && numbers("Speed-up", (each) => html("b", times(each.speedup))),
     withSpeedups && numbers("95% interval", interval),
@@ -28,13 +28,13 @@ function caseTable(cases, withSpeedups) {
     withSpeedups && numbers("Baseline", (each) => duration(each.baseline_us)),
     numbers("Floor", (each) => duration(each.floor_us)),
     numbers("Share of floor", (each) => meter(floorShare(each))),
-  ], cases);
+  ], cases));
 }
 
 const rivalTable = (rivals) =>
   table([
     { title: "Rival", cell: (rival) => html("code", rival.name) },
-    numbers("Speed-up", (rival) => html("b", times(rival.speedup))),
+    numbers("Speed-up over it", (rival) => html("b", times(rival.speedup))),
     numbers("Its time", (rival) => duration(rival.time_us)),
   ], rivals);
 
@@ -42,8 +42,8 @@ function verdictView(verdict, withSpeedups = true) {
   if (verdict.verdict !== "ok")
     return [
       plainText(verdict.message),
-      note(phrases(verdict.hidden_shape && `At the hidden shape ${verdict.hidden_shape}`,
-        verdict.seed && `Seed ${verdict.seed}`)),
+      verdict.hidden_shape && note(`At the hidden shape ${verdict.hidden_shape}`),
+      verdict.seed && note(`Seed ${verdict.seed}`),
     ];
   const otherData = Object.entries(verdict.other_data ?? {});
   return [
