@@ -83,6 +83,13 @@ def pane(page, step, tab):
     return page.texts(f"#step-{step} .pane")[0]
 
 
+def enter(page, selector, value):
+    field = f"document.querySelector('{selector}')"
+    page.evaluate(f"{field}.value = '{value}'")
+    for event in ("input", "change"):
+        page.evaluate(f"{field}.dispatchEvent(new Event('{event}'))")
+
+
 def change_verdicts(run, path, value):
     execute(run, "UPDATE candidates SET verdict = json_set(verdict, ?, json(?))", path, value)
 
@@ -184,7 +191,11 @@ def test_a_night_keeps_every_kind_of_run(kband, synthetic, show):
         page.click(".runs a", ".advice", name)
         assert words in page.texts("main")[0]
         page.click(".back", ".runs")
-    page.click(".runs a", ".advice", "waiting")
+    enter(page, "select", "Needing attention first")
+    assert page.texts(".runs a")[0] == "failed"
+    enter(page, "input", "WAIT")
+    assert page.texts(".runs a") == ["waiting"]
+    page.click(".runs a", ".advice")
     assert pane(page, 8, "Prompt").startswith("Synthetic prompt 8")
 
 
@@ -236,6 +247,8 @@ def test_the_pictures_of_a_long_run_match_its_rows(kband, synthetic, show):
     assert pane(page, 229, "Reply") == steps[228]["reply"]
     page.click(".pager button", "#step-101", "Previous")
     assert len(page.texts("summary")) == 100
+    enter(page, ".attempts select + select", "crash")
+    assert len(page.texts("summary")) == sum('"crash"' in row["verdict"] for row in candidates) > 0
 
 
 def test_a_run_is_read_while_kband_works_on_it(kband):

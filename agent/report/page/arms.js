@@ -55,7 +55,8 @@ function armCard(run) {
   };
   return card("Arms",
     "An arm is a strategy in a cluster. A bar is a pull, as tall as its reward: the share of the "
-      + "parent's time that it saved. Where a row is shaded, the arm was masked.",
+      + "parent's time that it saved. Where a row is shaded, the arm was masked"
+      + (run.model === "none" ? " or had no knob left to tune." : "."),
     html("div.arms", table([
       { title: "Cluster", cell: (arm) => arm.strategy === run.strategies[0] && arm.cluster },
       { title: "Strategy", cell: (arm) => strategyKey(run, arm.strategy) },
