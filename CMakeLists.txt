@@ -43,7 +43,7 @@ kband_library(kb_model SOURCES agent/model/*.c USES kb_common PkgConfig::CURL)
 kband_library(kb_problem SOURCES profiler/problem/*.c USES kb_common)
 kband_library(kb_profiler
   SOURCES profiler/*.c profiler/compile/*.c profiler/cpu/*.c profiler/data/*.c profiler/judge/*.c
-          profiler/process/*.c profiler/runner/*.c ${cuda_sources}
+          profiler/process/*.c profiler/python/*.c profiler/runner/*.c ${cuda_sources}
   USES kb_problem kb_cuda_headers PkgConfig::GSL PkgConfig::SECCOMP ${CMAKE_DL_LIBS})
 kband_library(kb_bandit SOURCES bandit/*.c USES PkgConfig::BASE PkgConfig::GSL)
 kband_library(kb_strategies SOURCES strategies/*.c USES kb_common)
@@ -53,6 +53,7 @@ kband_library(kb_agent SOURCES agent/cli/*.c agent/daemon/*.c agent/report/*.c a
 
 add_executable(kband agent/main.c)
 target_link_libraries(kband PRIVATE kb_agent)
+include(cmake/python.cmake)
 
 file(GLOB bench_sources CONFIGURE_DEPENDS benchmarks/judge/*.c)
 add_executable(kband-bench ${bench_sources})

@@ -11,7 +11,7 @@
 #define MODEL_OPTIONS                                                                              \
     (KB_TAKES(BUDGET) | KB_TAKES(MODEL) | KB_TAKES(COMMAND) | KB_TAKES(EFFORT) |                   \
      KB_TAKES(MAX_TOKENS) | KB_TAKES(WIDTH))
-#define COMMON_OPTIONS (KB_TAKES(DEVICE) | KB_TAKES(JSON))
+#define COMMON_OPTIONS (KB_TAKES(DEVICE) | KB_TAKES(PYTHON) | KB_TAKES(JSON))
 
 static const struct command {
     const char *name, *operands, *summary;
@@ -20,13 +20,17 @@ static const struct command {
 } commands[] = {
     {"optimize", "[PROBLEM...]",
      "Make kernels faster: those named, else those here, else an example.",
-     MODEL_OPTIONS | KB_TAKES(POLICY) | KB_TAKES(SEED) | KB_TAKES(OUT), kb_command_optimize},
+     MODEL_OPTIONS | KB_TAKES(POLICY) | KB_TAKES(SEED) | KB_TAKES(OUT) | KB_TAKES(LANGUAGE) |
+         KB_TAKES(TF32),
+     kb_command_optimize},
     {"resume", "RUN...", "Go on with stopped or waiting runs; --budget extends them.",
      MODEL_OPTIONS, kb_command_resume},
     {"judge", "PROBLEM [CANDIDATE...]", "Check and time candidates, with no model.",
-     KB_TAKES(TUNE) | KB_TAKES(THOROUGH) | KB_TAKES(REPLAY), kb_command_judge},
+     KB_TAKES(TUNE) | KB_TAKES(THOROUGH) | KB_TAKES(REPLAY) | KB_TAKES(TF32) | KB_TAKES(TRACE) |
+         KB_TAKES(EACH),
+     kb_command_judge},
     {"profile", "PROBLEM [CANDIDATE]", "Name a kernel's bottleneck and its distance to the floor.",
-     KB_TAKES(POLICY), kb_command_profile},
+     KB_TAKES(POLICY) | KB_TAKES(TF32), kb_command_profile},
     {"report", "RUN...", "Write one HTML page on runs, finished or not.", KB_TAKES(OUT),
      kb_command_report},
     {"doctor", "", "Say what is missing on this machine, and how to fix it.",
@@ -76,6 +80,8 @@ static int run_command(const struct command *command, char **arguments)
     g_autoptr(GError) error = NULL;
     g_autoptr(kb_options) options = kb_options_parse(arguments, command->options | COMMON_OPTIONS,
                                                      command->operands, command->summary, &error);
+    if (options && options->values[KB_OPTION_PYTHON])
+        g_setenv("KBAND_PYTHON", options->values[KB_OPTION_PYTHON], true);
     catch_signals();
     kb_session session = {.options = options, .cancel = interruption};
     if (!options || !command->run(&session, &error))

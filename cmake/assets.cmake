@@ -2,7 +2,7 @@
 file(GLOB_RECURSE assets CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
   prompts/*.md config/*.ini strategies/*.ini agent/report/page/*
   benchmarks/cuda/swiglu.cu benchmarks/c/matmul.c
-  profiler/probes/* profiler/cuda/device/* profiler/data/element.h)
+  profiler/probes/* profiler/cuda/device/* profiler/data/element.h profiler/python/adapter/*.py)
 
 list(TRANSFORM assets REPLACE "(.+)" "<file>\\1</file>" OUTPUT_VARIABLE entries)
 list(JOIN entries "\n" entries)

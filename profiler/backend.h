@@ -61,13 +61,16 @@ typedef struct kb_module kb_module;
 
 enum { KB_REST_AFTER_S = 1 };
 
+/* Part of a call, which a back end may need to have made again. */
+typedef bool (*kb_call_part)(kb_module *module, const kb_job *job, GError **error);
+
 /* In a runner. */
 typedef struct {
     bool (*open)(int index, GBytes *support, GError **error);
     /* Borrows the descriptor, and leaves unmapped gaps on both sides. */
     bool (*map)(kb_memory *memory, bool writable, GError **error);
     void (*unmap)(kb_memory *memory);
-    kb_module *(*load)(GBytes *binary, const char *const *symbols, GError **error);
+    kb_module *(*load)(GBytes *binary, const cJSON *functions, GError **error);
     void (*unload)(kb_module *module);
     bool (*run)(kb_module *module, const kb_job *job, kb_outcome *outcome, GError **error);
     /* NULL where there are no counters. */
@@ -75,6 +78,26 @@ typedef struct {
     /* Gives back what others may need, after KB_REST_AFTER_S without a job. May be NULL. */
     void (*rest)(void);
 } kb_runner_ops;
+
+typedef struct kb_graph kb_graph;
+
+/* In a runner whose kernels are launched by host code. Those after `execute` are NULL on a CPU. */
+typedef struct {
+    /* Runs the job's set-up, empties the caches if it is cold, and waits. */
+    bool (*prepare)(const kb_job *job, GError **error);
+    /* Runs commands of kind SET and COPY, and then waits for all work on every stream. */
+    bool (*execute)(const kb_command *commands, size_t count, GError **error);
+    uint64_t (*new_stream)(void);
+    /* NULL if what `launch` does on the stream cannot be recorded. */
+    kb_graph *(*capture)(uint64_t stream, kb_call_part launch, kb_module *module,
+                         const kb_job *job);
+    /* Runs the set-up and then the graph, and gives the time of call number `index`. */
+    bool (*replay)(kb_graph *graph, const kb_job *job, int index, kb_outcome *outcome,
+                   GError **error);
+    void (*forget)(kb_graph *graph);
+    bool (*count)(kb_call_part launch, kb_module *module, const kb_job *job, int launches,
+                  kb_counters *counters, GError **error);
+} kb_hosting_ops;
 
 typedef struct {
     int most_calls_per_round;
@@ -101,6 +124,7 @@ typedef struct {
     const kb_device_ops *device;
     const kb_compiler_ops *compiler;
     const kb_runner_ops *runner;
+    const kb_hosting_ops *hosting;
 } kb_backend;
 
 /* By "cpu" or "cuda". Fails for one that this build lacks. */

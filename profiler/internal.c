@@ -1,7 +1,8 @@
 #include "profiler/internal.h"
 
+#include "profiler/compile/compiler.h"
 #include "profiler/judge/judge.h"
-#include "profiler/runner/runner.h"
+#include "profiler/runner/serve.h"
 
 #include <fcntl.h>
 #include <signal.h>

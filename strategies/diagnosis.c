@@ -39,19 +39,39 @@ static void name_bottleneck(GString *text, const cJSON *signature, double percen
                                traffic);
 }
 
+char *kb_describe_kernels(const cJSON *figures)
+{
+    GString *text = g_string_new(NULL);
+    const cJSON *kernel = NULL, *kernels = kb_json_get(figures, "kernels");
+    cJSON_ArrayForEach(kernel, kernels)
+        g_string_append_printf(text, "%s%s %.0f%%", text->len ? "; " : "",
+                               kb_json_string(kernel, "name", ""),
+                               100 * kb_json_number(kernel, "share", 0));
+    return g_string_free(text, !text->len);
+}
+
 static void name_holdings(GString *text, const cJSON *figures)
 {
     int steps = kb_json_int(figures, "steps", 1), spills = kb_json_int(figures, "spill_bytes", 0);
+    steps = MAX(steps, 1);
+    g_autofree char *kernels = steps > 1 ? kb_describe_kernels(figures) : NULL;
     g_string_append_printf(text, "It runs in %d step%s", steps, steps == 1 ? "" : "s");
+    if (kernels)
+        g_string_append_printf(text, " (%s), the longest", kernels);
     if (kb_json_int(figures, "block_size", 0))
         g_string_append_printf(
             text,
-            ", with %d threads a block, %d registers, %d bytes of shared memory and %.0f%% "
+            "%s with %d threads a block, %d registers, %d bytes of shared memory and %.0f%% "
             "occupancy",
-            kb_json_int(figures, "block_size", 0), kb_json_int(figures, "registers", 0),
-            kb_json_int(figures, "shared_bytes", 0), 100 * kb_json_number(figures, "occupancy", 0));
+            kernels ? "" : ",", kb_json_int(figures, "block_size", 0),
+            kb_json_int(figures, "registers", 0), kb_json_int(figures, "shared_bytes", 0),
+            100 * kb_json_number(figures, "occupancy", 0));
     if (spills)
         g_string_append_printf(text, "; each thread spills %d bytes to local memory", spills);
+    if (cJSON_IsFalse(kb_json_get(figures, "captured")))
+        g_string_append(
+            text,
+            "; it or the baseline cannot be recorded as a CUDA graph, so Python's time counts");
     const char *knobs = kb_json_string(figures, "knobs", "");
     g_string_append_printf(text, "%s%s.", *knobs ? "; knobs: " : "", knobs);
 }

@@ -1,5 +1,7 @@
+#include "agent/cli/load.h"
 #include "agent/cli/output.h"
-#include "agent/cli/session.h"
+#include "agent/cli/trace.h"
+#include "agent/run/suite.h"
 #include "agent/search/tune.h"
 #include "common/text.h"
 
@@ -19,6 +21,9 @@ static void print_verdict(const kb_session *session, const char *file, const cJS
     } else {
         kb_print("%s: %s\n  %s", file, kb_json_string(verdict, "verdict", ""),
                  kb_json_string(verdict, "message", ""));
+        if (kb_json_get(verdict, "suite_verdict"))
+            kb_print("  by the suite's own rule it is %s",
+                     kb_json_string(verdict, "suite_verdict", ""));
         if (kb_json_get(verdict, "hidden_shape"))
             kb_print(
                 "  the hidden shape is %s; an `assume` line rules out shapes that cannot occur",
@@ -41,20 +46,36 @@ static bool tune(kb_judge *judge, const kb_problem *problem, kb_request request,
     return true;
 }
 
-bool kb_command_judge(kb_session *session, GError **error)
+/* A solution's own name, else the file's. */
+static char *solution_name(const char *path)
+{
+    g_autofree char *text = kb_text_read(path, NULL);
+    g_autoptr(cJSON) solution = cJSON_Parse(text);
+    return g_strdup(kb_json_string(solution, "name", path));
+}
+
+/* With no candidates, judges the problem's own kernel. */
+static bool judge_problem(kb_session *session, const char *path, char *const *candidates,
+                          GString *traces, GError **error)
 {
     const kb_options *options = session->options;
-    if (!options->operands[0])
-        return kb_fail(error, KB_ERROR_INPUT, "name a problem: kband judge PROBLEM [CANDIDATE...]");
-    g_autoptr(kb_source) source = kb_source_load(options->operands[0], error);
+    guint count = MAX(g_strv_length((char **)candidates), 1);
+    g_auto(GStrv) files = g_new0(char *, count + 1);
+    g_auto(GStrv) texts = g_new0(char *, count + 1);
+    for (guint i = 0; candidates[i]; i++) {
+        if (!(texts[i] = kb_candidate_read(candidates[i], &files[i], error)))
+            return false;
+    }
+    g_autoptr(kb_source) source = kb_session_load(session, path, error);
     if (!source)
         return false;
-    char *const *files = options->operands + (options->operands[1] != NULL);
-    guint count = g_strv_length((char **)files);
-    g_auto(GStrv) texts = g_new0(char *, count + 1);
-    for (guint i = 0; i < count; i++) {
-        if (!(texts[i] = kb_text_read(files[i], error)))
-            return false;
+    const kb_problem *problem = source->problem;
+    if (traces && strcmp(kb_json_string(problem->task, "format", ""), "sol") != 0)
+        return kb_fail(error, KB_ERROR_INPUT,
+                       "%s: --trace is for SOL-ExecBench and FlashInfer-Bench problems", path);
+    if (!*candidates) {
+        files[0] = g_strdup(problem->file);
+        texts[0] = g_strdup(problem->text);
     }
     kb_judge *judge = kb_session_open(session, source, NULL, error);
     if (!judge)
@@ -70,11 +91,35 @@ bool kb_command_judge(kb_session *session, GError **error)
                               .seed = options->values[KB_OPTION_REPLAY]};
         g_autoptr(cJSON) verdict = kb_judge_evaluate(judge, &request, error);
         if (!verdict || (options->values[KB_OPTION_TUNE] && kb_verdict_is_ok(verdict) &&
-                         !tune(judge, source->problem, request, &verdict, error)))
+                         !tune(judge, problem, request, &verdict, error)))
             return false;
-        print_verdict(session, files[i], verdict);
+        const char *name = *candidates ? candidates[i] : path;
+        print_verdict(session, name, verdict);
         if (!kb_verdict_is_ok(verdict))
-            session->status = KB_EXIT_REJECTED;
+            session->status = MAX(session->status, KB_EXIT_REJECTED);
+        if (!traces)
+            continue;
+        g_autofree char *solution = *candidates ? solution_name(name) : g_strdup("reference");
+        kb_trace_append(traces, problem->task, kb_judge_device(judge), solution, verdict);
+        if (!kb_text_write(options->values[KB_OPTION_TRACE], traces->str, error))
+            return false;
+    }
+    return true;
+}
+
+bool kb_command_judge(kb_session *session, GError **error)
+{
+    const kb_options *options = session->options;
+    char *const *operands = options->operands;
+    if (!*operands)
+        return kb_fail(error, KB_ERROR_INPUT, "name a problem: kband judge PROBLEM [CANDIDATE...]");
+    g_autoptr(GString) traces = options->values[KB_OPTION_TRACE] ? g_string_new(NULL) : NULL;
+    if (!options->values[KB_OPTION_EACH])
+        return judge_problem(session, *operands, operands + 1, traces, error);
+    for (; *operands && !g_cancellable_is_cancelled(session->cancel); operands++) {
+        g_autoptr(GError) cause = NULL;
+        if (!judge_problem(session, *operands, (char *[]){NULL}, traces, &cause))
+            kb_session_report(session, cause);
     }
     return true;
 }

@@ -11,7 +11,7 @@ enum { MAX_BUDGET = 100000 };
 
 static const struct row {
     const char *name, *placeholder; /* A switch has no placeholder. */
-    enum { TEXT, WHOLE, SEED, DEVICE } kind;
+    enum { TEXT, WHOLE, SEED, DEVICE, CHOICE } kind;
     int low, high;
     const char *help;
 } rows[KB_OPTIONS] = {
@@ -29,7 +29,17 @@ static const struct row {
     [KB_OPTION_SEED] = {"seed", "N", SEED, 0, 0, "Seed of the search's choices (1)"},
     [KB_OPTION_OUT] = {"out", "DIR", TEXT, 0, 0, "Where run folders go (kband-runs)"},
     [KB_OPTION_DEVICE] = {"device", "cuda:N|cpu", DEVICE, 0, 0,
-                          "Where kernels run (cuda:0 for .cu files, cpu for .c files)"},
+                          "Where kernels run (cpu for .c files, and else cuda:0)"},
+    [KB_OPTION_LANGUAGE] = {"language", "cuda|triton", CHOICE, 0, 0,
+                            "What rewrites are written in (the problem's language)"},
+    [KB_OPTION_PYTHON] = {"python", "PATH", TEXT, 0, 0,
+                          "The interpreter that has PyTorch (python3)"},
+    [KB_OPTION_TF32] = {"tf32", "on|off|convolutions", CHOICE, 0, 0,
+                        "Where PyTorch may use TF32 in a suite's task (convolutions)"},
+    [KB_OPTION_TRACE] = {"trace", "FILE", TEXT, 0, 0,
+                         "Write SOL-ExecBench or FlashInfer-Bench traces"},
+    [KB_OPTION_EACH] = {"each", NULL, TEXT, 0, 0,
+                        "Take every file as a problem, and judge its own kernel"},
     [KB_OPTION_TUNE] = {"tune", NULL, TEXT, 0, 0, "Also tune the knobs"},
     [KB_OPTION_THOROUGH] = {"thorough", NULL, TEXT, 0, 0,
                             "Time for longer, in a new process, and on sorted and repeated data"},
@@ -65,12 +75,17 @@ static bool set(kb_options *options, kb_option option, const char *label, const 
     if (row->kind == DEVICE &&
         !g_regex_match_simple("^(cpu|cuda(:\\d{1,3})?)$", value, G_REGEX_CASELESS, 0))
         return kb_fail(error, KB_ERROR_INPUT, "%s must be cuda:N or cpu, not `%s`", label, value);
+    g_autofree char *choices =
+        row->kind == CHOICE ? g_strdup_printf("^(%s)$", row->placeholder) : NULL;
+    if (choices && !g_regex_match_simple(choices, value, G_REGEX_CASELESS, 0))
+        return kb_fail(error, KB_ERROR_INPUT, "%s must be %s, not `%s`", label, row->placeholder,
+                       value);
     if (!on && row->placeholder)
         return kb_fail(error, KB_ERROR_INPUT, "%s needs a value", label);
     g_free(options->values[option]);
     char *kept = options->values[option] = on ? g_strdup(row->placeholder ? value : "on") : NULL;
     /* Keywords take any letter case: a device, and a model up to its own name. */
-    for (; kept && (row->kind == DEVICE || option == KB_OPTION_MODEL) && *kept && *kept != '/';
+    for (; kept && (row->kind >= DEVICE || option == KB_OPTION_MODEL) && *kept && *kept != '/';
          kept++)
         *kept = g_ascii_tolower(*kept);
     return true;

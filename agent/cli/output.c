@@ -1,6 +1,7 @@
 #include "agent/cli/output.h"
 
 #include "common/text.h"
+#include "strategies/diagnosis.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -88,6 +89,31 @@ char *kb_describe_speed(const cJSON *figures)
 /* Timings on other data are brief, so only a clear loss is called one. */
 #define LOSS_ON_OTHER_DATA 0.95
 
+static void print_python_details(const cJSON *verdict)
+{
+    const cJSON *cases = kb_json_get(verdict, "cases"), *each = NULL;
+    g_autofree char *kernels =
+        kb_describe_kernels(cJSON_GetArrayItem(cases, kb_heaviest_case(verdict)));
+    if (kernels)
+        kb_print("  time went to: %s", kernels);
+    bool plain = false;
+    cJSON_ArrayForEach(each, cases)
+        plain |= cJSON_IsFalse(kb_json_get(each, "captured"));
+    if (plain)
+        kb_print("  timed as plain calls, Python included, since a call could not be recorded");
+    const cJSON *rivals = kb_json_get(verdict, "rivals");
+    cJSON_ArrayForEach(each, rivals) {
+        const char *name = kb_json_string(each, "name", "");
+        if (kb_json_get(each, "speedup"))
+            kb_print("  against %s: %.2f× (%s)", name, kb_json_number(each, "speedup", 0),
+                     kb_label_time(kb_json_number(each, "time_us", 0)).text);
+        else
+            kb_print("  not timed against %s: %s", name, kb_json_string(each, "message", ""));
+    }
+    if (kb_json_get(verdict, "tf32"))
+        kb_print("  TF32: %s", kb_json_string(verdict, "tf32", ""));
+}
+
 void kb_print_details(const cJSON *verdict)
 {
     const cJSON *figures = NULL, *cases = kb_json_get(verdict, "cases");
@@ -106,6 +132,7 @@ void kb_print_details(const cJSON *verdict)
         else if (*knobs)
             kb_print("  knobs: %s", knobs);
     }
+    print_python_details(verdict);
     if (scratch_bytes > 0) {
         g_autofree char *size = g_format_size((guint64)scratch_bytes);
         kb_print("  needs %s of scratch", size);

@@ -1,8 +1,8 @@
+#include "agent/cli/load.h"
 #include "agent/cli/output.h"
-#include "agent/cli/session.h"
+#include "agent/run/suite.h"
 #include "agent/search/choose.h"
 #include "common/each.h"
-#include "common/text.h"
 #include "strategies/diagnosis.h"
 #include "strategies/strategy.h"
 
@@ -43,12 +43,15 @@ bool kb_command_profile(kb_session *session, GError **error)
     char *const *operands = session->options->operands;
     if (!operands[0] || g_strv_length((char **)operands) > 2)
         return kb_fail(error, KB_ERROR_INPUT, "usage: kband profile PROBLEM [CANDIDATE]");
-    const char *file = operands[operands[1] != NULL];
     g_autoptr(GHashTable) method =
         kb_method_gather(session->options->values[KB_OPTION_POLICY], error);
     g_autoptr(kb_policy) policy = method ? kb_policy_parse(method, error) : NULL;
-    g_autoptr(kb_source) source = policy ? kb_source_load(operands[0], error) : NULL;
-    g_autofree char *text = source ? kb_text_read(file, error) : NULL;
+    g_autoptr(kb_source) source = policy ? kb_session_load(session, operands[0], error) : NULL;
+    if (!source)
+        return false;
+    g_autofree char *file = operands[1] ? NULL : g_strdup(source->problem->file);
+    g_autofree char *text =
+        file ? g_strdup(source->problem->text) : kb_candidate_read(operands[1], &file, error);
     kb_judge *judge = text ? kb_session_open(session, source, NULL, error) : NULL;
     kb_request request = {.file = file, .source = text};
     g_autoptr(cJSON) verdict = judge ? kb_judge_evaluate(judge, &request, error) : NULL;

@@ -1,5 +1,6 @@
 #include "agent/cli/session.h"
 
+#include "agent/cli/load.h"
 #include "agent/cli/output.h"
 
 void kb_session_clear(kb_session *session)
@@ -11,6 +12,8 @@ void kb_session_clear(kb_session *session)
 kb_judge *kb_session_judge(kb_session *session, kb_language language, GError **error)
 {
     const char *chosen = session->options->values[KB_OPTION_DEVICE];
+    if (language == KB_LANGUAGE_PYTHON)
+        language = g_strcmp0(chosen, "cpu") == 0 ? KB_LANGUAGE_C : KB_LANGUAGE_CUDA;
     const char *kind = language == KB_LANGUAGE_C ? "cpu" : "cuda";
     bool suits = chosen && g_str_has_prefix(chosen, kind);
     /* A device from a settings file is a preference, which a file of the other kind passes over. */
@@ -30,6 +33,8 @@ kb_judge *kb_session_open(kb_session *session, const kb_source *source, const cJ
     kb_judge *judge = kb_session_judge(session, source->problem->language, error);
     const cJSON *result =
         judge ? kb_judge_open(judge, source->problem, source->files, error) : NULL;
+    if (judge && source->problem->task)
+        kb_blame_task(source->problem->file, error);
     if (opened)
         *opened = result;
     return result ? judge : NULL;

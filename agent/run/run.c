@@ -150,7 +150,8 @@ char *kb_run_best_path(const kb_run *run)
 bool kb_run_write_best(const kb_run *run, GError **error)
 {
     const kb_candidate *best = kb_run_best(run);
-    g_autofree char *contract = kb_problem_contract(run->source->problem, true);
+    g_autofree char *contract =
+        kb_problem_contract(run->source->problem, run->source->problem->language, true);
     g_autofree char *text = best->id ? g_strconcat(contract, "\n", best->source, NULL)
                                      : g_strdup(run->source->problem->text);
     g_autofree char *path = kb_run_best_path(run);

@@ -5,6 +5,8 @@
 #include "common/text.h"
 #include "profiler/problem/plan.h"
 
+#define TASK_FILE "task.json"
+
 void kb_source_free(void *data)
 {
     kb_source *source = data;
@@ -21,6 +23,13 @@ static char *snapshot_path(const char *folder, int number, const char *named)
     return g_strdup_printf("%s/files/%d-%s", folder, number, base);
 }
 
+/* Such files travel whole; data files travel as paths. */
+static bool is_text(const char *named)
+{
+    kb_language language;
+    return kb_language_of(named, &language, NULL) || g_str_has_suffix(named, ".json");
+}
+
 static bool add_file(kb_source *source, const char *folder, bool snapshot, const char *named,
                      const kb_directive *line, GError **error)
 {
@@ -30,9 +39,8 @@ static bool add_file(kb_source *source, const char *folder, bool snapshot, const
     g_autofree char *path = snapshot
                                 ? snapshot_path(absolute, cJSON_GetArraySize(source->files), named)
                                 : g_canonicalize_filename(named, absolute);
-    kb_language language;
     g_autofree char *content = NULL;
-    if (kb_language_of(named, &language, NULL))
+    if (is_text(named))
         content = kb_text_read(path, error);
     else if (g_file_test(path, G_FILE_TEST_IS_REGULAR))
         content = g_strdup(path);
@@ -44,10 +52,13 @@ static bool add_file(kb_source *source, const char *folder, bool snapshot, const
     return true;
 }
 
-static kb_source *parse(const char *path, const char *text, bool snapshot, GError **error)
+static kb_source *parse(const char *path, const char *text, const char *task, bool snapshot,
+                        GError **error)
 {
     g_autoptr(kb_source) source = g_new0(kb_source, 1);
     source->files = cJSON_CreateObject();
+    if (task)
+        cJSON_AddStringToObject(source->files, TASK_FILE, task);
     const kb_problem *problem = source->problem = kb_problem_parse(path, text, error);
     g_autoptr(kb_plan) plan =
         problem ? kb_plan_parse(problem, path, text, problem->language, error) : NULL;
@@ -57,6 +68,9 @@ static kb_source *parse(const char *path, const char *text, bool snapshot, GErro
     *strrchr(source->name, '.') = '\0';
 
     g_autofree char *folder = g_path_get_dirname(path);
+    if (!add_file(source, folder, snapshot, problem->suite.path, problem->suite.directive, error) ||
+        !kb_problem_read_task(source->problem, source->files, error))
+        return NULL;
     for (const kb_role_file *role = problem->roles; role < problem->roles + KB_ROLE_FILES; role++) {
         if (!add_file(source, folder, snapshot, role->path, role->directive, error))
             return NULL;
@@ -74,21 +88,26 @@ static kb_source *parse(const char *path, const char *text, bool snapshot, GErro
 kb_source *kb_source_load(const char *path, GError **error)
 {
     g_autofree char *text = kb_text_read(path, error);
-    return text ? parse(path, text, false, error) : NULL;
+    return text ? parse(path, text, NULL, false, error) : NULL;
+}
+
+kb_source *kb_source_import(const char *file, const char *text, const char *task, GError **error)
+{
+    return parse(file, text, task, false, error);
 }
 
 kb_source *kb_source_example(kb_language language)
 {
     const char *path =
         language == KB_LANGUAGE_CUDA ? "benchmarks/cuda/swiglu.cu" : "benchmarks/c/matmul.c";
-    return parse(strrchr(path, '/') + 1, kb_asset(path), false, NULL);
+    return parse(strrchr(path, '/') + 1, kb_asset(path), NULL, false, NULL);
 }
 
 kb_source *kb_source_load_snapshot(const char *folder, const char *file, GError **error)
 {
     g_autofree char *path = g_build_filename(folder, file, NULL);
     g_autofree char *text = kb_text_read(path, error);
-    return text ? parse(path, text, true, error) : NULL;
+    return text ? parse(path, text, NULL, true, error) : NULL;
 }
 
 static bool copy_data(const char *from, const char *to, GError **error)
@@ -106,10 +125,8 @@ bool kb_source_snapshot(const kb_source *source, const char *folder, GError **er
     const cJSON *file = NULL;
     cJSON_ArrayForEach(file, source->files) {
         g_autofree char *path = snapshot_path(folder, number++, file->string);
-        kb_language language;
-        if (!(kb_language_of(file->string, &language, NULL)
-                  ? kb_text_write(path, file->valuestring, error)
-                  : copy_data(file->valuestring, path, error)))
+        if (!(is_text(file->string) ? kb_text_write(path, file->valuestring, error)
+                                    : copy_data(file->valuestring, path, error)))
             return false;
     }
     g_autofree char *base = g_path_get_basename(source->problem->file);

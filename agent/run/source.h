@@ -13,6 +13,9 @@ typedef struct {
 /* Finds every mistake that needs no compiler. */
 kb_source *kb_source_load(const char *path, GError **error);
 
+/* From what kb_judge_import gives. */
+kb_source *kb_source_import(const char *file, const char *text, const char *task, GError **error);
+
 /* The example that is built into kband for this language. */
 kb_source *kb_source_example(kb_language language);
 

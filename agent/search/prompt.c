@@ -78,7 +78,8 @@ char *kb_prompt_instructions(const kb_run *run, const cJSON *device)
     give(values, "driver", g_strdup(kb_json_string(device, "driver", "")));
     give(values, "target", g_strdup(target));
     give(values, "tuning", g_strchomp(fill(run, run->policy->tune_trials ? "tuning" : "", values)));
-    give(values, "contract", g_strchomp(kb_problem_contract(run->source->problem, false)));
+    give(values, "contract",
+         g_strchomp(kb_problem_contract(run->source->problem, KB_LANGUAGE_C, false)));
     give(values, "architecture", fill(run, target, values));
     give(values, "language", g_strchomp(fill(run, is_cuda(run) ? "cuda" : "c", values)));
     return fill(run, "system", values);

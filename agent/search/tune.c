@@ -80,8 +80,9 @@ void kb_tuning_clear(kb_tuning *tuning)
 bool kb_tune(kb_judge *judge, const kb_problem *problem, kb_request request, kb_tuning *tuning,
              GError **error)
 {
-    g_autoptr(kb_plan) plan =
-        kb_plan_parse(problem, request.file, request.source, problem->language, error);
+    kb_language language = problem->language;
+    kb_language_of(request.file, &language, NULL);
+    g_autoptr(kb_plan) plan = kb_plan_parse(problem, request.file, request.source, language, error);
     if (!plan)
         return false;
     g_autofree kb_setting *settings = g_new0(kb_setting, problem->case_count);

@@ -45,7 +45,7 @@ static char *random_shape(const kb_problem *problem, GRand *random)
 /* The problem with more hidden shapes, and `kernel` as its reference. */
 static char *battery_for(const kb_problem *problem, const char *kernel, bool exact)
 {
-    g_autofree char *contract = kb_problem_contract(problem, true);
+    g_autofree char *contract = kb_problem_contract(problem, problem->language, true);
     GString *text = g_string_new(contract);
     /* Nothing here needs timing, so a small shape is the case. */
     g_string_replace(text, "kband: case", "kband: check", 0);

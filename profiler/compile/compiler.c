@@ -163,6 +163,26 @@ static bool failed_by_chance(compilation *job)
     return !job->unit && job->error && kb_error_code_of(job->error) == KB_ERROR_MACHINE;
 }
 
+/* Takes `key`. */
+static compilation *compilation_new(char *key)
+{
+    compilation *job = g_atomic_rc_box_new0(compilation);
+    job->binary.key = key;
+    g_mutex_init(&job->lock);
+    g_cond_init(&job->done);
+    return job;
+}
+
+kb_binary *kb_binary_new(char *code, cJSON *functions, const char *compiler)
+{
+    kb_binary *binary =
+        &compilation_new(g_compute_checksum_for_string(G_CHECKSUM_SHA256, code, -1))->binary;
+    binary->code = g_bytes_new_take(code, strlen(code) + 1);
+    binary->functions = functions;
+    binary->compiler = g_strdup(compiler);
+    return binary;
+}
+
 kb_binary *kb_compiler_submit(kb_compiler *compiler, const cJSON *unit)
 {
     g_autofree char *text = kb_json_print(unit);
@@ -175,11 +195,8 @@ kb_binary *kb_compiler_submit(kb_compiler *compiler, const cJSON *unit)
             return g_atomic_rc_box_acquire(&known->binary);
         }
     }
-    compilation *job = g_atomic_rc_box_new0(compilation);
-    job->binary.key = g_steal_pointer(&key);
+    compilation *job = compilation_new(g_steal_pointer(&key));
     job->unit = cJSON_Duplicate(unit, true);
-    g_mutex_init(&job->lock);
-    g_cond_init(&job->done);
     g_queue_push_head(&compiler->recent, g_atomic_rc_box_acquire(job));
     if (compiler->recent.length > REMEMBERED_UNITS)
         kb_binary_unref(g_queue_pop_tail(&compiler->recent));

@@ -22,6 +22,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(kb_compiler, kb_compiler_free)
 /* Returns at once. The fields other than `key` hold after kb_binary_wait. */
 kb_binary *kb_compiler_submit(kb_compiler *compiler, const cJSON *unit);
 
+/* A binary that needs no compiling. Takes `code` and `functions`. */
+kb_binary *kb_binary_new(char *code, cJSON *functions, const char *compiler);
+
 /* The source's faults are KB_ERROR_COMPILE, with the first few errors; they name the file
  * KB_UNIT_NAME with the language's suffix. */
 bool kb_binary_wait(kb_binary *binary, GError **error);

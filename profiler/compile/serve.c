@@ -29,7 +29,8 @@ static bool confine(const GPtrArray *prefixes, const char *folder, GError **erro
     }
     g_auto(GStrv) readable = g_strv_builder_end(paths);
     kb_confine_resources();
-    return kb_confine_files((const char *const *)readable, folder, error) &&
+    return kb_confine_files((const char *const *)readable, (const char *const[]){folder, NULL},
+                            error) &&
            kb_confine_network(false, error);
 }
 

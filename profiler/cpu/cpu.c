@@ -14,6 +14,7 @@ const kb_backend kb_backend_cpu = {
     .device = &kb_cpu_device,
     .compiler = &kb_cpu_compiler,
     .runner = &kb_cpu_runner,
+    .hosting = &kb_cpu_hosting,
 };
 
 bool kb_cpu_map(kb_memory *memory, bool writable, GError **error)

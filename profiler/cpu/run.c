@@ -45,7 +45,7 @@ static void unload(kb_module *module)
     g_free(module);
 }
 
-static kb_module *load(GBytes *binary, const char *const *symbols, GError **error)
+static kb_module *load(GBytes *binary, const cJSON *functions, GError **error)
 {
     kb_module *module = g_new0(kb_module, 1);
     module->entries = g_ptr_array_new();
@@ -57,20 +57,27 @@ static kb_module *load(GBytes *binary, const char *const *symbols, GError **erro
         g_set_error(error, KB_ERROR, KB_ERROR_MACHINE, "cannot load: %s", g_strerror(errno));
     else if (!(module->library = dlopen(path, RTLD_NOW | RTLD_LOCAL)))
         g_set_error(error, KB_ERROR, KB_ERROR_CRASH, "it cannot be loaded: %s", dlerror());
-    for (; module->library && *symbols; symbols++)
-        g_ptr_array_add(module->entries, dlsym(module->library, *symbols));
+    for (const cJSON *each = functions->child; module->library && each; each = each->next)
+        g_ptr_array_add(module->entries,
+                        dlsym(module->library, kb_json_string(each, "symbol", "")));
     if (!module->library)
         g_clear_pointer(&module, unload);
     return module;
 }
 
-static void execute(const kb_module *module, const kb_command *command)
+static void write_memory(const kb_command *command)
 {
     if (command->kind == KB_COMMAND_SET) {
         memset((void *)command->address, command->byte, command->size_bytes);
     } else if (command->kind == KB_COMMAND_COPY) {
         memcpy((void *)command->address, (const void *)command->source, command->size_bytes);
-    } else if (command->kind == KB_COMMAND_LAUNCH) {
+    }
+}
+
+static void execute(const kb_module *module, const kb_command *command)
+{
+    write_memory(command);
+    if (command->kind == KB_COMMAND_LAUNCH) {
         const void *arguments[KB_MAX_ARGUMENTS];
         for (int i = 0; i < command->parameter_count; i++)
             arguments[i] = (const char *)command->parameters + command->offsets[i];
@@ -145,13 +152,6 @@ G_GNUC_NORETURN static void be_the_call(const kb_module *module, const kb_job *j
     _exit(byte);
 }
 
-static double now_us(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec * 1e6 + (double)now.tv_nsec / 1e3;
-}
-
 static bool time_call(const kb_module *module, const kb_job *job, double *time_us,
                       kb_resources *resources, GError **error)
 {
@@ -171,9 +171,9 @@ static bool time_call(const kb_module *module, const kb_job *job, double *time_u
         visit_buffers(job, LINE_BYTES, evict);
     __sync_synchronize();
     errno = 0;
-    double start_us = now_us();
+    double start_us = kb_now_us();
     bool done = ready && pass_byte(ends[0]) && await_byte(ends[0], wall_limit_s);
-    *time_us = now_us() - start_us;
+    *time_us = kb_now_us() - start_us;
     bool late = !done && errno == ETIMEDOUT;
 
     int status = 0;
@@ -201,6 +201,26 @@ static bool run(kb_module *module, const kb_job *job, kb_outcome *outcome, GErro
     sched_setaffinity(0, sizeof allowed, &allowed);
     return ran;
 }
+
+static bool execute_hosted(const kb_command *commands, size_t count, G_GNUC_UNUSED GError **error)
+{
+    for (size_t i = 0; i < count; i++)
+        write_memory(&commands[i]);
+    return true;
+}
+
+static bool prepare_hosted(const kb_job *job, GError **error)
+{
+    execute_hosted(job->commands, (size_t)job->setup_count, error);
+    if (job->cold) {
+        visit_buffers(job, PAGE_BYTES, touch);
+        visit_buffers(job, LINE_BYTES, evict);
+    }
+    __sync_synchronize();
+    return true;
+}
+
+const kb_hosting_ops kb_cpu_hosting = {.prepare = prepare_hosted, .execute = execute_hosted};
 
 const kb_runner_ops kb_cpu_runner = {
     .open = open_runner,

@@ -1,6 +1,7 @@
 #include "profiler/cuda/counters.h"
 
 #include "profiler/cuda/driver.h"
+#include "profiler/process/worker.h"
 
 #include <cupti_profiler_host.h>
 #include <cupti_range_profiler.h>
@@ -28,6 +29,8 @@ static struct {
 
 /* Launches after so many are left out of a signature. */
 enum { MOST_RANGES = 256 };
+
+enum { SETUP_S = 60 };
 
 enum { SM, DRAM, L2, BYTES, TIME, METRICS };
 static const char *metrics[METRICS] = {"sm__throughput.avg.pct_of_peak_sustained_elapsed",
@@ -77,8 +80,11 @@ static bool open_counters(GError **error)
 {
     static const char *const names[] = {CUPTI_FUNCTIONS(KB_FUNCTION_NAME) NULL};
     g_autofree char *file = g_strdup_printf("libcupti.so.%d", CUDA_VERSION / 1000);
-    kb_cuda_library_open("libnvperf_host.so");
-    kb_cuda_library_open("libnvperf_target.so");
+    /* PyTorch brings a CUPTI that finds its own. */
+    if (!kb_cuda_library_loaded(file)) {
+        kb_cuda_library_open("libnvperf_host.so");
+        kb_cuda_library_open("libnvperf_target.so");
+    }
     if (!kb_cuda_library_load(file, names, &cupti, error) || !open_host(error))
         return false;
     CUpti_Profiler_Host_GetConfigImageSize_Params size =
@@ -150,11 +156,11 @@ static bool weigh_by_time(const GByteArray *data, kb_counters *counters, GError 
 }
 
 /* A failure ends this runner, so there is nothing to undo. */
-bool kb_cuda_read_counters(kb_call_part prepare, kb_call_part launch, kb_module *module,
-                           const kb_job *job, kb_counters *counters, GError **error)
+static bool read_counters(kb_call_part prepare, kb_call_part launch, kb_module *module,
+                          const kb_job *job, int launches, kb_counters *counters, GError **error)
 {
     g_autoptr(GByteArray) data = g_byte_array_new();
-    size_t ranges = (size_t)CLAMP(job->command_count - job->setup_count, 1, MOST_RANGES);
+    size_t ranges = (size_t)CLAMP(launches, 1, MOST_RANGES);
     if ((!cupti.config && !open_counters(error)) || !configure(data, ranges, error))
         return false;
     CUpti_RangeProfiler_Stop_Params stop =
@@ -169,6 +175,15 @@ bool kb_cuda_read_counters(kb_call_part prepare, kb_call_part launch, kb_module 
     return CUPTI(RangeProfilerDecodeData,
                  &PARAMS(RangeProfiler_DecodeData, .pRangeProfilerObject = cupti.profiler)) &&
            weigh_by_time(data, counters, error);
+}
+
+bool kb_cuda_read_counters(kb_call_part prepare, kb_call_part launch, kb_module *module,
+                           const kb_job *job, int launches, kb_counters *counters, GError **error)
+{
+    kb_die_after(ITIMER_REAL, SETUP_S + KB_MAX_CALLS * job->per_call_s);
+    bool counted = read_counters(prepare, launch, module, job, launches, counters, error);
+    kb_die_after(ITIMER_REAL, 0);
+    return counted;
 }
 
 void kb_cuda_release_counters(void)

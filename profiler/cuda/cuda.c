@@ -28,4 +28,5 @@ const kb_backend kb_backend_cuda = {
     .device = &kb_cuda_device,
     .compiler = &kb_cuda_compiler,
     .runner = &kb_cuda_runner,
+    .hosting = &kb_cuda_hosting,
 };

@@ -18,7 +18,11 @@
     X(cuMemcpyHtoD) X(cuModuleLoadData) X(cuModuleUnload) X(cuModuleGetFunction) \
     X(cuFuncGetAttribute) X(cuFuncSetAttribute) X(cuOccupancyMaxActiveBlocksPerMultiprocessor) \
     X(cuLaunchKernel) X(cuLaunchCooperativeKernel) X(cuEventCreate) X(cuEventRecord) \
-    X(cuEventElapsedTime) X(cuTensorMapEncodeTiled) X(cuCtxResetPersistingL2Cache)
+    X(cuEventElapsedTime) X(cuTensorMapEncodeTiled) X(cuCtxResetPersistingL2Cache) \
+    X(cuStreamCreate) X(cuStreamBeginCapture) X(cuStreamEndCapture) X(cuGraphInstantiateWithFlags) \
+    X(cuGraphLaunch) X(cuGraphDestroy) X(cuGraphExecDestroy) X(cuGraphGetNodes) \
+    X(cuGraphNodeGetType) X(cuGraphKernelNodeGetParams) X(cuGraphAddEventRecordNode) \
+    X(cuEventDestroy) X(cuFuncGetName) X(cuKernelGetFunction)
 // clang-format on
 
 typedef struct {

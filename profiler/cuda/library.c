@@ -27,8 +27,15 @@ const char *kb_cuda_toolkit(void)
     return NULL;
 }
 
+void *kb_cuda_library_loaded(const char *file)
+{
+    return dlopen(file, RTLD_NOW | RTLD_NOLOAD);
+}
+
 void *kb_cuda_library_open(const char *file)
 {
+    if (kb_cuda_library_loaded(file))
+        return kb_cuda_library_loaded(file);
     g_autofree char *path = find_library(kb_cuda_toolkit(), file);
     return dlopen(path ? path : file, RTLD_NOW);
 }

@@ -10,9 +10,12 @@
 /* The CUDA toolkit's folder, or NULL. */
 const char *kb_cuda_toolkit(void);
 
-/* Opens the toolkit's copy of a library, else the system's; NULL if there is neither. NVRTC and
- * CUPTI look for their companions by bare name, which finds one that was opened before. */
+/* Opens the copy of a library that is loaded, else the toolkit's, else the system's; or NULL. NVRTC
+ * and CUPTI look for their companions by bare name, which finds one that was opened before. */
 void *kb_cuda_library_open(const char *file);
+
+/* NULL unless this process has the library already. */
+void *kb_cuda_library_loaded(const char *file);
 
 /* Opens a library and fills `table` with the functions in `names`, which ends with NULL. */
 bool kb_cuda_library_load(const char *file, const char *const *names, void *table, GError **error);

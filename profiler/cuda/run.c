@@ -1,3 +1,5 @@
+#include "profiler/cuda/run.h"
+
 #include "profiler/compile/elf.h"
 #include "profiler/cuda/counters.h"
 #include "profiler/cuda/cuda.h"
@@ -5,7 +7,7 @@
 #include "profiler/process/worker.h"
 
 /* Cycles that the host may need to queue one command. */
-enum { QUEUE_CYCLES = 16000, FLUSH_BLOCKS_PER_SM = 8, COUNTER_SETUP_S = 60 };
+enum { QUEUE_CYCLES = 16000, FLUSH_BLOCKS_PER_SM = 8 };
 
 struct kb_module {
     GBytes *cubin;
@@ -44,8 +46,7 @@ static bool map(kb_memory *memory, bool writable, GError **error)
            kb_cuda_map(memory, handle, writable, error);
 }
 
-/* For results that are the kernel's doing. */
-static bool kernel_ok(CUresult result, GError **error)
+bool kb_kernel_ok(CUresult result, GError **error)
 {
     if (result == CUDA_ERROR_OUT_OF_MEMORY || result == CUDA_ERROR_ECC_UNCORRECTABLE)
         return kb_cuda_check(result, "running a kernel", error);
@@ -75,11 +76,11 @@ static int dynamic_shared_limit(CUfunction function)
 
 static bool load_afresh(kb_module *module, GError **error)
 {
-    if (module->loaded && !kernel_ok(cu.cuCtxSynchronize(), error))
+    if (module->loaded && !kb_kernel_ok(cu.cuCtxSynchronize(), error))
         return false;
     g_clear_pointer(&module->loaded, cu.cuModuleUnload);
-    if (!kernel_ok(cu.cuModuleLoadData(&module->loaded, g_bytes_get_data(module->cubin, NULL)),
-                   error))
+    if (!kb_kernel_ok(cu.cuModuleLoadData(&module->loaded, g_bytes_get_data(module->cubin, NULL)),
+                      error))
         return false;
     for (int i = 0; module->symbols[i]; i++) {
         CUfunction *function = &module->functions[i];
@@ -112,11 +113,15 @@ static void unload(kb_module *module)
     g_free(module);
 }
 
-static kb_module *load(GBytes *cubin, const char *const *symbols, GError **error)
+static kb_module *load(GBytes *cubin, const cJSON *functions, GError **error)
 {
+    g_autoptr(GStrvBuilder) symbols = g_strv_builder_new();
+    const cJSON *function = NULL;
+    cJSON_ArrayForEach(function, functions)
+        g_strv_builder_add(symbols, kb_json_string(function, "symbol", ""));
     kb_module *module = g_new0(kb_module, 1);
     module->cubin = g_bytes_ref(cubin);
-    module->symbols = g_strdupv((char **)symbols);
+    module->symbols = g_strv_builder_end(symbols);
     module->global_bytes = size_of_globals(cubin);
     module->functions = g_new0(CUfunction, g_strv_length(module->symbols));
     if (!load_afresh(module, error))
@@ -146,26 +151,40 @@ static bool launch(const kb_module *module, const kb_command *command, GError **
                        "to a block",
                        command->line, dynamic_shared_limit(function));
     /* An earlier kernel's fault surfaces here too, and is not this line's. */
-    if (kernel_ok(cu.cuCtxSynchronize(), error) && !kernel_ok(result, error))
+    if (kb_kernel_ok(cu.cuCtxSynchronize(), error) && !kb_kernel_ok(result, error))
         g_prefix_error(error, "the launch on line %d failed: ", command->line);
     return false;
 }
 
-static bool execute(const kb_module *module, const kb_command *first, const kb_command *end,
-                    GError **error)
+bool kb_cuda_write_memory(const kb_command *commands, size_t count, GError **error)
 {
-    for (const kb_command *command = first; command < end; command++) {
-        CUresult result = CUDA_SUCCESS;
+    CUresult result = CUDA_SUCCESS;
+    for (const kb_command *command = commands; !result && command < commands + count; command++) {
         if (command->kind == KB_COMMAND_SET)
             result = cu.cuMemsetD8Async(command->address, command->byte, command->size_bytes, NULL);
         else if (command->kind == KB_COMMAND_COPY)
             result =
                 cu.cuMemcpyDtoDAsync(command->address, command->source, command->size_bytes, NULL);
-        if (!kernel_ok(result, error) ||
-            (command->kind == KB_COMMAND_LAUNCH && !launch(module, command, error)))
-            return false;
     }
-    return true;
+    return kb_kernel_ok(result, error);
+}
+
+bool kb_cuda_prepare(const kb_job *job, int commands_to_queue, GError **error)
+{
+    /* Lines that a kernel loaded with evict_last would outlast the flush. Older GPUs refuse the
+     * reset, and have no such lines. */
+    if (job->cold && !kb_kernel_ok(cu.cuCtxSynchronize(), error))
+        return false;
+    if (job->cold)
+        cu.cuCtxResetPersistingL2Cache();
+    if (!kb_cuda_write_memory(job->commands, (size_t)job->setup_count, error))
+        return false;
+    long long cycles = QUEUE_CYCLES * (commands_to_queue + 2LL);
+    int blocks = FLUSH_BLOCKS_PER_SM * kb_cuda_attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+    void *arguments[] = {&runner.flush_zeros, &runner.flush_count, &cycles};
+    return !job->cold || kb_cuda_launch_support("flush", blocks, arguments, NULL) ||
+           (kb_kernel_ok(cu.cuCtxSynchronize(), error) &&
+            kb_fail(error, KB_ERROR_MACHINE, "cannot flush the GPU's cache"));
 }
 
 static bool prepare_call(kb_module *module, const kb_job *job, GError **error)
@@ -174,26 +193,35 @@ static bool prepare_call(kb_module *module, const kb_job *job, GError **error)
     if (module->global_bytes && module->used && !load_afresh(module, error))
         return false;
     module->used = true;
-    /* Lines that a kernel loaded with evict_last would outlast the flush. Older GPUs refuse the
-     * reset, and have no such lines. */
-    if (job->cold && !kernel_ok(cu.cuCtxSynchronize(), error))
-        return false;
-    if (job->cold)
-        cu.cuCtxResetPersistingL2Cache();
-    if (!execute(module, job->commands, job->commands + job->setup_count, error))
-        return false;
-    long long cycles = QUEUE_CYCLES * (job->command_count - job->setup_count + 2LL);
-    int blocks = FLUSH_BLOCKS_PER_SM * kb_cuda_attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
-    void *arguments[] = {&runner.flush_zeros, &runner.flush_count, &cycles};
-    return !job->cold || kb_cuda_launch_support("flush", blocks, arguments, NULL) ||
-           (kernel_ok(cu.cuCtxSynchronize(), error) &&
-            kb_fail(error, KB_ERROR_MACHINE, "cannot flush the GPU's cache"));
+    return kb_cuda_prepare(job, job->command_count - job->setup_count, error);
 }
 
 static bool launch_call(kb_module *module, const kb_job *job, GError **error)
 {
-    return execute(module, job->commands + job->setup_count, job->commands + job->command_count,
-                   error);
+    for (const kb_command *command = job->commands + job->setup_count;
+         command < job->commands + job->command_count; command++) {
+        if (!(command->kind == KB_COMMAND_LAUNCH ? launch(module, command, error)
+                                                 : kb_cuda_write_memory(command, 1, error)))
+            return false;
+    }
+    return true;
+}
+
+void kb_cuda_note_launch(CUfunction function, int block_size, unsigned shared_bytes, bool leading,
+                         kb_resources *resources)
+{
+    int spill_bytes = function_attribute(function, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES),
+        resident = 0;
+    resources->spill_bytes = MAX(resources->spill_bytes, spill_bytes);
+    if (!leading)
+        return;
+    cu.cuOccupancyMaxActiveBlocksPerMultiprocessor(&resident, function, block_size, shared_bytes);
+    resources->registers = function_attribute(function, CU_FUNC_ATTRIBUTE_NUM_REGS);
+    resources->shared_bytes =
+        function_attribute(function, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES) + (int)shared_bytes;
+    resources->block_size = block_size;
+    resources->occupancy = (double)resident * block_size /
+                           kb_cuda_attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR);
 }
 
 static kb_resources resources_of(const kb_module *module, const kb_job *job)
@@ -205,22 +233,11 @@ static kb_resources resources_of(const kb_module *module, const kb_job *job)
         resources.peak_bytes += step->kind == KB_COMMAND_USE ? (double)step->size_bytes : 0;
         if (step->kind != KB_COMMAND_LAUNCH)
             continue;
-        CUfunction function = module->functions[step->function];
-        int block_size = (int)(step->block[0] * step->block[1] * step->block[2]), resident = 0;
-        int spill_bytes = function_attribute(function, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES);
-        resources.spill_bytes = MAX(resources.spill_bytes, spill_bytes);
+        int block_size = (int)(step->block[0] * step->block[1] * step->block[2]);
         double threads = (double)block_size * step->grid[0] * step->grid[1] * step->grid[2];
-        if (threads <= most_threads)
-            continue;
-        most_threads = threads;
-        cu.cuOccupancyMaxActiveBlocksPerMultiprocessor(&resident, function, block_size,
-                                                       step->shared_bytes);
-        resources.registers = function_attribute(function, CU_FUNC_ATTRIBUTE_NUM_REGS);
-        resources.shared_bytes = function_attribute(function, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES) +
-                                 (int)step->shared_bytes;
-        resources.block_size = block_size;
-        resources.occupancy = (double)resident * block_size /
-                              kb_cuda_attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR);
+        kb_cuda_note_launch(module->functions[step->function], block_size, step->shared_bytes,
+                            threads > most_threads, &resources);
+        most_threads = MAX(most_threads, threads);
     }
     return resources;
 }
@@ -232,11 +249,11 @@ static bool run(kb_module *module, const kb_job *job, kb_outcome *outcome, GErro
     bool ran = true;
     for (int i = 0; ran && i < job->calls; i++) {
         ran = prepare_call(module, job, error) &&
-              kernel_ok(cu.cuEventRecord(runner.starts[i], NULL), error) &&
+              kb_kernel_ok(cu.cuEventRecord(runner.starts[i], NULL), error) &&
               launch_call(module, job, error) &&
-              kernel_ok(cu.cuEventRecord(runner.ends[i], NULL), error);
+              kb_kernel_ok(cu.cuEventRecord(runner.ends[i], NULL), error);
     }
-    ran = ran && kernel_ok(cu.cuCtxSynchronize(), error);
+    ran = ran && kb_kernel_ok(cu.cuCtxSynchronize(), error);
     kb_die_after(ITIMER_REAL, 0);
     for (int i = 0; ran && i < job->calls; i++) {
         float time_ms = 0;
@@ -249,10 +266,8 @@ static bool run(kb_module *module, const kb_job *job, kb_outcome *outcome, GErro
 
 static bool count(kb_module *module, const kb_job *job, kb_counters *counters, GError **error)
 {
-    kb_die_after(ITIMER_REAL, COUNTER_SETUP_S + KB_MAX_CALLS * job->per_call_s);
-    bool counted = kb_cuda_read_counters(prepare_call, launch_call, module, job, counters, error);
-    kb_die_after(ITIMER_REAL, 0);
-    return counted;
+    return kb_cuda_read_counters(prepare_call, launch_call, module, job,
+                                 job->command_count - job->setup_count, counters, error);
 }
 
 const kb_runner_ops kb_cuda_runner = {

@@ -44,6 +44,7 @@ typedef struct {
     /* Over 0, each f32 or f64 value moves up or down by about its last bit. Each number up to 63
      * gives other directions. */
     int nudge;
+    bool coarse; /* The nudge also moves 16-bit values, and f32 ones by the last bit of TF32. */
 } kb_fill;
 
 typedef struct {
@@ -57,7 +58,8 @@ typedef struct {
     uint64_t wrong, unwritten, first_wrong, last_wrong; /* The indices hold only if any is wrong. */
     uint64_t not_finite;                                /* This and the sums are of `expected`. */
     double sum, sum_of_squares;
-    double worst; /* The largest finite error, in tolerances. */
+    double worst;         /* The largest finite error, in tolerances. */
+    double largest_error; /* The same, as a plain difference. */
 } kb_tally;
 
 KB_SHARED uint64_t kb_mix(uint64_t seed, uint64_t counter)
@@ -220,8 +222,10 @@ KB_SHARED double kb_draw(const kb_fill *fill, uint64_t index)
 KB_SHARED uint64_t kb_draw_bits(const kb_fill *fill, uint64_t index)
 {
     double value = kb_draw(fill, index);
-    if (fill->nudge && fill->format.kind == KB_FLOAT && fill->format.size >= 4) {
-        double step = value * kb_power_of_two(-fill->format.mantissa_bits);
+    if (fill->nudge && fill->format.kind == KB_FLOAT &&
+        fill->format.size >= (fill->coarse ? 2 : 4)) {
+        int kept_bits = fill->coarse && fill->format.size == 4 ? 10 : fill->format.mantissa_bits;
+        double step = value * kb_power_of_two(-kept_bits);
         value += kb_mix(~fill->seed, index) >> fill->nudge & 1 ? step : -step;
     }
     uint64_t bits = kb_encode(fill->format, value);
@@ -254,6 +258,8 @@ KB_SHARED void kb_tally_add(kb_tally *total, const kb_tally *part)
         total->last_wrong = part->last_wrong;
     if (part->worst > total->worst)
         total->worst = part->worst;
+    if (part->largest_error > total->largest_error)
+        total->largest_error = part->largest_error;
     total->wrong += part->wrong;
     total->unwritten += part->unwritten;
     total->not_finite += part->not_finite;
@@ -280,6 +286,8 @@ KB_SHARED void kb_tally_element(const kb_comparison *job, uint64_t index, uint64
                           : actual == expected || (isnan(actual) && isnan(expected));
     if (error > tally->worst * allowed && allowed > 0 && error < (double)INFINITY)
         tally->worst = error / allowed;
+    if (error > tally->largest_error && error < (double)INFINITY)
+        tally->largest_error = error;
     if (!right) {
         tally->first_wrong = tally->wrong++ ? tally->first_wrong : index;
         tally->last_wrong = index;

@@ -2,6 +2,7 @@
 
 #include "common/each.h"
 #include "profiler/judge/launch.h"
+#include "profiler/python/script.h"
 
 enum { ALIGNMENT_BYTES = 256, MARGIN_BYTES = 4096 };
 
@@ -83,8 +84,19 @@ static bool add_setup(kb_runner *runner, const kb_binding *binding, uint8_t pois
     return true;
 }
 
+static char *write_script(const kb_program *program, const kb_schedule *schedule,
+                          const kb_call *call, const uint64_t *addresses)
+{
+    g_autoptr(cJSON) script = kb_python_script(schedule, call->scalars, addresses);
+    cJSON_AddStringToObject(script, "role", program->role ? program->role : "");
+    cJSON_AddBoolToObject(script, "compiled", program->compiled);
+    cJSON_AddBoolToObject(script, "secret", program->cell != KB_TRUSTED && !call->shape->timed);
+    return kb_json_print(script);
+}
+
+/* For Python, the job borrows `*script`. */
 static kb_job *make_job(const kb_program *program, const kb_schedule *schedule, const kb_call *call,
-                        const GArray *bindings, kb_runner *runner, GError **error)
+                        const GArray *bindings, kb_runner *runner, char **script, GError **error)
 {
     g_autoptr(GArray) commands = g_array_new(false, false, sizeof(kb_command));
     g_autofree uint64_t *addresses = g_new0(uint64_t, bindings->len);
@@ -94,7 +106,10 @@ static kb_job *make_job(const kb_program *program, const kb_schedule *schedule, 
             return NULL;
     }
     int setup_count = (int)commands->len;
-    KB_EACH(kb_step, step, schedule->steps) {
+    *script =
+        kb_program_is_python(program) ? write_script(program, schedule, call, addresses) : NULL;
+    for (guint i = 0; !*script && i < schedule->steps->len; i++) {
+        const kb_step *step = schedule->steps->pdata[i];
         kb_command launch;
         if (!step->function) {
             add_command(commands, KB_COMMAND_SET, addresses[step->zeroed],
@@ -107,8 +122,15 @@ static kb_job *make_job(const kb_program *program, const kb_schedule *schedule, 
         }
     }
     kb_job *job = g_malloc0(kb_job_size((int)commands->len));
-    *job = (kb_job){call->calls,      call->cold,  KB_GRACE_S,
-                    call->per_call_s, setup_count, (int)commands->len};
+    *job = (kb_job){.calls = call->calls,
+                    .cold = call->cold,
+                    .grace_s = KB_GRACE_S,
+                    .per_call_s = call->per_call_s,
+                    .setup_count = setup_count,
+                    .command_count = (int)commands->len,
+                    .script = *script,
+                    .shape_id = (uint64_t)call->shape,
+                    .uncaptured = call->uncaptured};
     memcpy(job->commands, commands->data, commands->len * sizeof(kb_command));
     return job;
 }
@@ -142,11 +164,14 @@ static bool run_here(const kb_program *program, const kb_call *call, kb_outcome 
     kb_target target = {call->shape, machine->info.sm_count, call->scalars};
     g_autoptr(kb_schedule) schedule =
         kb_plan_resolve(program->plan, &target, &build->setting, error);
-    kb_cell *cell = &machine->cells[counters ? KB_COUNTING : program->cell];
+    kb_cell *cell =
+        kb_machine_cell(machine, counters ? KB_COUNTING : program->cell, program->plan->language);
     g_autoptr(GArray) bindings = g_array_new(false, false, sizeof(kb_binding));
     if (!schedule || !bind_scratch(machine, cell, schedule, call, bindings, error))
         return false;
-    g_autofree kb_job *job = make_job(program, schedule, call, bindings, cell->runner, error);
+    g_autofree char *script = NULL;
+    g_autofree kb_job *job =
+        make_job(program, schedule, call, bindings, cell->runner, &script, error);
     if (!job || !(counters ? kb_runner_count(cell->runner, build->binary, job, counters, error)
                            : kb_runner_run(cell->runner, build->binary, job, outcome, error)))
         return false;

@@ -47,6 +47,7 @@ typedef struct {
     uint8_t poison;
     int calls;
     bool cold;
+    bool uncaptured;   /* Time Python as a plain call. */
     bool unwatched;    /* Do not look for writes just outside the buffers. */
     double per_call_s; /* The time allowed. */
 } kb_call;

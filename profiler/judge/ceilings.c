@@ -50,7 +50,7 @@ static bool finish_probe(kb_stage *stage, const struct probe *probe, cJSON *ceil
         return false;
     KB_HOLD(stage->machine);
     kb_outcome outcome;
-    if (!kb_stage_draw(stage, &(kb_trial){shape, KB_PLAIN, 0}, 0, error) ||
+    if (!kb_stage_draw(stage, &(kb_trial){.shape = shape, .seed = 0}, 0, error) ||
         !kb_stage_run(stage, program, PROBE_CALLS, true, &outcome, error))
         return false;
     double time_us = INFINITY;
@@ -129,7 +129,8 @@ static double tflops_for(const cJSON *ceilings, const kb_problem *problem)
     }
     double plain = kb_json_number(ceilings, size == 8 ? "f64_tflops" : "f32_tflops", INFINITY);
     double tensor = kb_json_number(ceilings, "tensor_tflops", 0);
-    return size == 1 || size == 2 ? MAX(plain, tensor * 2 / size) : plain;
+    return size == 1 || size == 2 || (size == 4 && problem->tf32) ? MAX(plain, tensor * 2 / size)
+                                                                  : plain;
 }
 
 kb_bounds kb_bounds_of(const cJSON *ceilings, const kb_problem *problem, const kb_shape *shape)

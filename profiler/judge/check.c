@@ -7,6 +7,8 @@
 /* Beyond this many tolerances no conditioning excuses an error: a tie that flips could be any size.
  */
 #define MOST_SLACK 200.0
+/* Where the reference rounds coarsely, it may be further than that from the truth itself. */
+#define MOST_COARSE_SLACK 1e6
 /* With few outputs, the effects of one nudge may themselves cancel. */
 enum { MOST_NUDGES = 8 };
 
@@ -102,7 +104,8 @@ static char *describe(const kb_stage *stage, guint index, const kb_comparison *j
 }
 
 /* Compares every output at `slack` tolerances. `*message` describes the first that is wrong. */
-static bool compare(kb_stage *stage, double slack, kb_tally *total, char **message, GError **error)
+static bool compare(kb_stage *stage, double slack, kb_tally *total, kb_errors *errors,
+                    char **message, GError **error)
 {
     stage->slack = slack;
     *total = (kb_tally){0};
@@ -115,6 +118,9 @@ static bool compare(kb_stage *stage, double slack, kb_tally *total, char **messa
             return false;
         if (tally.wrong && message && !*message)
             *message = describe(stage, buffer_index, &job, &tally);
+        if (errors)
+            kb_errors_raise(errors, (kb_errors){tally.worst * slack, tally.largest_error,
+                                                tally.worst * job.rtol});
         kb_tally_add(total, &tally);
     }
     return true;
@@ -130,14 +136,36 @@ static bool measure_sensitivity(kb_stage *stage, double enough, double *sensitiv
         kb_tally moved;
         if (!kb_stage_draw(stage, &trial, nudge, error) ||
             !kb_stage_run(stage, stage->roles[KB_REFERENCE], 1, false, &outcome, error) ||
-            !compare(stage, 1, &moved, NULL, error))
+            !compare(stage, 1, &moved, NULL, NULL, error))
             return false;
         *sensitivity = MAX(*sensitivity, moved.worst);
     }
     return kb_stage_draw(stage, &trial, 0, error);
 }
 
-bool kb_check_outputs(kb_stage *stage, double *worst, GError **error)
+bool kb_check_by_suite(const kb_stage *stage, bool *right, GError **error)
+{
+    const cJSON *rule = kb_json_get(stage->problem->task, "rule");
+    bool returns = false;
+    KB_EACH(kb_buffer, buffer, stage->problem->buffers)
+        returns |= buffer->role == KB_OUT;
+    *right = true;
+    KB_EACH(kb_buffer, buffer, stage->problem->buffers) {
+        if (buffer->role != (returns ? KB_OUT : KB_INOUT))
+            continue;
+        kb_comparison job = kb_check_comparison(stage, buffer_index);
+        job.rtol = kb_json_number(rule, "rtol", 0);
+        job.atol = kb_json_number(rule, "atol", 0);
+        kb_tally tally;
+        if (!stage->machine->device->tally(&job, &tally, error))
+            return false;
+        *right &=
+            (double)tally.wrong <= (1 - kb_json_number(rule, "matched", 1)) * (double)job.count;
+    }
+    return true;
+}
+
+bool kb_check_outputs(kb_stage *stage, kb_errors *errors, GError **error)
 {
     bool right = false;
     if (stage->roles[KB_VERIFY])
@@ -148,17 +176,16 @@ bool kb_check_outputs(kb_stage *stage, double *worst, GError **error)
     double slack = stage->slack, sensitivity = 0;
     g_autofree char *message = NULL;
     kb_tally tally, loosely;
-    if (!compare(stage, slack, &tally, &message, error))
+    if (!compare(stage, slack, &tally, errors, &message, error))
         return false;
-    if (worst)
-        *worst = MAX(*worst, tally.worst * slack);
     if (!tally.wrong)
         return true;
-    if (!compare(stage, MOST_SLACK, &loosely, NULL, error) ||
+    double most_slack = kb_stage_rounds_coarsely(stage) ? MOST_COARSE_SLACK : MOST_SLACK;
+    if (!compare(stage, most_slack, &loosely, NULL, NULL, error) ||
         (!loosely.wrong && !measure_sensitivity(stage, tally.worst * slack / ROUNDING_ALLOWANCE,
                                                 &sensitivity, error)))
         return false;
-    stage->slack = CLAMP(ROUNDING_ALLOWANCE * sensitivity, 1, MOST_SLACK);
+    stage->slack = CLAMP(ROUNDING_ALLOWANCE * sensitivity, 1, most_slack);
     return (!loosely.wrong && tally.worst * slack <= stage->slack) ||
            kb_fail(error, KB_ERROR_WRONG, "%s", message);
 }

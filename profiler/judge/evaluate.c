@@ -3,11 +3,14 @@
 #include "common/each.h"
 #include "profiler/judge/check.h"
 #include "profiler/judge/figures.h"
+#include "profiler/judge/rivals.h"
 #include "profiler/judge/sanitize.h"
 
 #define USUAL_BUDGET_S 1.0
 #define THOROUGH_BUDGET_S 3.0
 #define KNOB_BUDGET_S 0.4
+/* More cases than this share their time, since their mean is tighter than any one of them. */
+#define CASES_AT_FULL_BUDGET 2.0
 
 typedef struct {
     kb_stage *stage;
@@ -18,7 +21,7 @@ typedef struct {
     kb_trial failed;     /* Where the subject failed; no shape if it never ran. */
     bool problem_failed; /* The reference did, which is no verdict on the subject. */
     GArray *measurements;
-    double worst_error;
+    kb_errors errors;
     cJSON *result;
 } evaluation;
 
@@ -40,8 +43,9 @@ static bool pose_trial(evaluation *job, guint shape_index, kb_variant variant, b
                        GError **error)
 {
     const kb_build *build = job->subject->builds->pdata[shape_index];
-    job->failed =
-        (kb_trial){build->shape, variant, kb_mix(job->seed, shape_index * KB_VARIANTS + variant)};
+    job->failed = (kb_trial){.shape = build->shape,
+                             .variant = variant,
+                             .seed = kb_mix(job->seed, shape_index * KB_VARIANTS + variant)};
     bool stretched = kb_stage_varies(job->stage, build->shape, variant);
     g_autoptr(GError) cause = NULL;
     *usable = kb_stage_pose(job->stage, &job->failed, &cause);
@@ -76,6 +80,8 @@ static bool measure(evaluation *job, bool checked, kb_measurement *measurement, 
                       .budget_s = request->one_case || !checked ? KNOB_BUDGET_S
                                   : request->thorough           ? THOROUGH_BUDGET_S
                                                                 : USUAL_BUDGET_S};
+    if (!request->one_case && !request->thorough)
+        match.budget_s *= MIN(CASES_AT_FULL_BUDGET / job->stage->problem->case_count, 1);
     g_autoptr(GError) cause = NULL;
     if (kb_measure(job->stage, &match, measurement, &cause))
         return true;
@@ -99,10 +105,11 @@ static bool time_cases(evaluation *job, GError **error)
         g_array_set_size(job->measurements, build_index + 1);
         kb_measurement *measurement =
             &g_array_index(job->measurements, kb_measurement, build_index);
-        if (!set_trial(job, build_index, KB_PLAIN, &usable, error) ||
-            !measure(job, true, measurement, error))
+        bool timed = set_trial(job, build_index, KB_PLAIN, &usable, error) &&
+                     measure(job, true, measurement, error);
+        kb_errors_raise(&job->errors, measurement->errors);
+        if (!timed)
             return false;
-        job->worst_error = MAX(job->worst_error, measurement->worst_error);
     }
     return true;
 }
@@ -122,7 +129,7 @@ static bool check_trial(evaluation *job, guint shape_index, kb_variant variant, 
         return false;
     if (usable && fault)
         return kb_fail_with(error, fault);
-    return !usable || kb_check_outputs(job->stage, &job->worst_error, error);
+    return !usable || kb_check_outputs(job->stage, &job->errors, error);
 }
 
 static bool check_the_rest(evaluation *job, GError **error)
@@ -145,7 +152,7 @@ static bool check_the_rest(evaluation *job, GError **error)
 static bool time_other_data(evaluation *job, GError **error)
 {
     cJSON *speedups = cJSON_AddObjectToObject(job->result, "other_data");
-    for (kb_variant variant = KB_CHECKED_VARIANTS; variant < KB_VARIANTS; variant++) {
+    for (kb_variant variant = KB_IN_ORDER; variant <= KB_REPEATED; variant++) {
         double least = INFINITY;
         KB_EACH(kb_build, build, job->subject->builds) {
             if (!build->shape->timed || !kb_stage_varies(job->stage, build->shape, variant))
@@ -169,6 +176,8 @@ static bool build(evaluation *job, GError **error)
     const kb_request *request = job->request;
     job->subject =
         kb_candidate_new(job->stage, request, request->source, &job->failed.shape, error);
+    if (job->subject && request->thorough)
+        kb_machine_renew_candidates(job->stage->machine, job->subject->plan->language);
     if (job->subject && request->rival)
         job->rival = kb_candidate_new(job->stage, request, request->rival, NULL, NULL);
     if (job->rival && !kb_program_wait(job->rival, NULL))
@@ -181,13 +190,11 @@ static bool run(evaluation *job, GError **error)
     const kb_request *request = job->request;
     kb_machine *machine = job->stage->machine;
     KB_HOLD(machine);
-    if (request->thorough)
-        kb_machine_renew_candidates(machine);
     if (!time_cases(job, error) || (!request->one_case && !check_the_rest(job, error)))
         return false;
     if (!request->thorough && !request->one_case &&
         kb_figures_under_floor(job->subject, job->measurements, job->ceilings)) {
-        kb_machine_renew_candidates(machine);
+        kb_machine_renew_candidates(machine, job->subject->plan->language);
         job->seed++;
         return time_cases(job, error);
     }
@@ -196,8 +203,30 @@ static bool run(evaluation *job, GError **error)
     if (!time_other_data(job, error))
         return false;
     job->failed = (kb_trial){0};
-    return kb_sanitize(job->stage, job->subject, cJSON_AddArrayToObject(job->result, "sanitizers"),
+    kb_rivals_time(job->stage, job->subject, job->result);
+    return kb_program_is_python(job->subject) ||
+           kb_sanitize(job->stage, job->subject, cJSON_AddArrayToObject(job->result, "sanitizers"),
                        error);
+}
+
+/* A suite's own rule is often looser, and its users will want to know. */
+static void write_suite_verdict(evaluation *job)
+{
+    kb_stage *stage = job->stage;
+    bool positive = kb_json_bool(kb_json_get(stage->problem->task, "rule"), "positive"),
+         right = true;
+    KB_HOLD(stage->machine);
+    for (guint i = 0; right && i < stage->problem->case_count; i++) {
+        kb_outcome outcome;
+        kb_trial trial = {.shape = stage->shapes->pdata[i],
+                          .variant = positive ? KB_POSITIVE : KB_PLAIN,
+                          .seed = job->seed};
+        if (!kb_stage_set(stage, &trial, NULL))
+            return;
+        right = kb_stage_run(stage, job->subject, 1, false, &outcome, NULL) &&
+                kb_check_by_suite(stage, &right, NULL) && right;
+    }
+    cJSON_AddStringToObject(job->result, "suite_verdict", right ? "ok" : "wrong");
 }
 
 /* The message never gives a hidden shape away, so it can go to the model as it is. */
@@ -219,6 +248,8 @@ static void write_rejection(const evaluation *job, const GError *cause)
     }
     cJSON_AddStringToObject(job->result, "verdict", verdicts[cause->code]);
     cJSON_AddStringToObject(job->result, "message", message->str);
+    if (cause->code == KB_ERROR_WRONG)
+        kb_figures_write_errors(job->errors, job->result);
     if (shape && !shape->timed)
         cJSON_AddStringToObject(job->result, "hidden_shape", shape->label);
 }
@@ -240,11 +271,15 @@ bool kb_evaluate(kb_stage *stage, const cJSON *ceilings, const kb_request *reque
     bool decided = true;
     if (build(&job, &cause) && run(&job, &cause))
         kb_figures_write(job.subject, measurements, ceilings, !request->one_case, job.rival != NULL,
-                         job.worst_error, result);
+                         job.errors.tolerances, result);
     else if (kb_error_code_of(cause) == KB_ERROR_MACHINE || job.problem_failed)
         decided = kb_fail_with(error, cause);
     else
         write_rejection(&job, cause);
+    if (decided && cause && cause->code == KB_ERROR_WRONG && stage->problem->task &&
+        !request->one_case)
+        write_suite_verdict(&job);
+    kb_machine_tidy(stage->machine);
     g_clear_pointer(&job.subject, kb_program_free);
     g_clear_pointer(&job.rival, kb_program_free);
     return decided;

@@ -54,15 +54,38 @@ static void write_times(const kb_program *program, const GArray *measurements, g
         write_ratio(to, "gain", kb_estimate_mean(gains + count, count));
 }
 
+void kb_figures_write_errors(kb_errors errors, cJSON *to)
+{
+    cJSON_AddNumberToObject(to, "absolute_error", errors.absolute);
+    cJSON_AddNumberToObject(to, "relative_error", errors.relative);
+}
+
+static void write_kernels(const kb_outcome *outcome, cJSON *to)
+{
+    if (outcome->uncaptured)
+        cJSON_AddFalseToObject(to, "captured");
+    cJSON *kernels = outcome->launches ? cJSON_AddArrayToObject(to, "kernels") : NULL;
+    for (int i = 0; kernels && i < KB_NAMED_KERNELS && *outcome->kernels[i].name; i++) {
+        cJSON *kernel = cJSON_CreateObject();
+        cJSON_AddItemToArray(kernels, kernel);
+        cJSON_AddStringToObject(kernel, "name", outcome->kernels[i].name);
+        cJSON_AddNumberToObject(kernel, "share", round(outcome->kernels[i].share * 1e3) / 1e3);
+    }
+}
+
 static void write_case(const kb_build *build, const kb_measurement *measurement, cJSON *to)
 {
     g_autofree char *knobs = kb_setting_describe(build->schedule->plan, &build->setting);
     double scratch_bytes = 0;
     for (guint i = 0; i < build->schedule->scratch->len; i++)
         scratch_bytes += (double)g_array_index(build->schedule->scratch, kb_extent, i).size_bytes;
-    const kb_resources *resources = &measurement->resources;
+    const kb_resources *resources = &measurement->last.resources;
     cJSON_AddStringToObject(to, "knobs", knobs);
-    cJSON_AddNumberToObject(to, "steps", build->schedule->steps->len);
+    cJSON_AddNumberToObject(to, "steps",
+                            measurement->last.launches ? measurement->last.launches
+                                                       : (int)build->schedule->steps->len);
+    kb_figures_write_errors(measurement->errors, to);
+    write_kernels(&measurement->last, to);
     cJSON_AddNumberToObject(to, "scratch_bytes", scratch_bytes);
     cJSON_AddNumberToObject(to, "peak_bytes", resources->peak_bytes);
     cJSON_AddNumberToObject(to, "registers", resources->registers);
@@ -95,6 +118,9 @@ void kb_figures_write(const kb_program *program, const GArray *measurements, con
     cJSON_AddBoolToObject(result, "under_floor", under);
     cJSON_AddBoolToObject(result, "disturbed", disturbed);
     cJSON_AddNumberToObject(result, "error", worst_error);
+    const kb_problem *problem = program->plan->problem;
+    if (kb_program_is_python(program) || problem->language == KB_LANGUAGE_PYTHON || problem->tf32)
+        cJSON_AddStringToObject(result, "tf32", kb_tf32_names[problem->tf32]);
     cJSON_AddStringToObject(result, "compiler", first->binary->compiler);
     cJSON_AddNumberToObject(result, "compile_s", first->binary->compile_s);
 

@@ -8,6 +8,8 @@
 bool kb_figures_under_floor(const kb_program *program, const GArray *measurements,
                             const cJSON *ceilings);
 
+void kb_figures_write_errors(kb_errors errors, cJSON *to);
+
 /* Writes an `ok` verdict with its figures. */
 void kb_figures_write(const kb_program *program, const GArray *measurements, const cJSON *ceilings,
                       bool with_baseline, bool with_rival, double worst_error, cJSON *result);

@@ -101,6 +101,14 @@ const cJSON *kb_judge_open(kb_judge *judge, const kb_problem *problem, const cJS
     return judge->opened;
 }
 
+cJSON *kb_judge_import(kb_judge *judge, const cJSON *task, GError **error)
+{
+    g_autoptr(kb_message) request = kb_message_new("import");
+    cJSON_AddItemToObject(request->head, "task", cJSON_Duplicate(task, true));
+    g_clear_pointer(&judge->opening, kb_message_free);
+    return ask(judge, request, error);
+}
+
 static cJSON *ask_about(kb_judge *judge, const char *op, const kb_request *request, GError **error)
 {
     g_autoptr(kb_message) message = kb_message_new(op);

@@ -22,6 +22,10 @@ const cJSON *kb_judge_device(const kb_judge *judge);
 const cJSON *kb_judge_open(kb_judge *judge, const kb_problem *problem, const cJSON *files,
                            GError **error);
 
+/* Turns a public suite's task, {format, file, tf32, sources}, into a problem:
+ * {text, task, notes}. `task` is the text of the file that the problem's `suite` line names. */
+cJSON *kb_judge_import(kb_judge *judge, const cJSON *task, GError **error);
+
 /* Starts compiling a request that will be made soon. */
 void kb_judge_prepare(kb_judge *judge, const kb_request *request);
 

@@ -46,10 +46,16 @@ kb_machine *kb_machine_open(const char *device, GError **error)
         return NULL;
 
     GBytes *support = machine->support ? machine->support->code : NULL;
-    for (int i = 0; i < KB_CELLS; i++)
-        machine->cells[i] = (kb_cell){
-            kb_runner_new(machine->backend, index, support, i < KB_COUNTING), g_ptr_array_new()};
-    machine->spare = kb_runner_new(machine->backend, index, support, true);
+    machine->nursery = kb_nursery_new();
+    for (int i = 0; i < KB_CELLS; i++) {
+        kb_cell_kind kind = i % KB_CELL_KINDS;
+        bool for_candidates = kind == KB_CANDIDATES || kind == KB_SPARE;
+        kb_runner *runner =
+            kb_runner_new(machine->backend, index, support, kind == KB_TRUSTED || for_candidates);
+        if (i >= KB_CELL_KINDS)
+            kb_runner_use_python(runner, machine->nursery, kind == KB_TRUSTED, for_candidates);
+        machine->cells[i] = (kb_cell){runner, g_ptr_array_new()};
+    }
     kb_runner_warm(machine->cells[KB_TRUSTED].runner);
     kb_runner_warm(machine->cells[KB_CANDIDATES].runner);
     machine->lock_fd = open_lock(machine->info.id);
@@ -59,13 +65,13 @@ kb_machine *kb_machine_open(const char *device, GError **error)
 void kb_machine_close(kb_machine *machine)
 {
     g_clear_pointer(&machine->host, kb_machine_close);
-    if (machine->spare) {
+    if (machine->nursery) {
         kb_machine_drop_scratch(machine);
-        kb_runner_free(machine->spare);
         for (int i = 0; i < KB_CELLS; i++) {
             kb_runner_free(machine->cells[i].runner);
             g_ptr_array_unref(machine->cells[i].scratch);
         }
+        kb_nursery_free(machine->nursery);
     }
     g_clear_pointer(&machine->support, kb_binary_unref);
     g_clear_pointer(&machine->compiler, kb_compiler_free);
@@ -76,7 +82,7 @@ void kb_machine_close(kb_machine *machine)
 
 kb_machine *kb_machine_for(kb_machine *machine, kb_language language, GError **error)
 {
-    if (language == machine->backend->language)
+    if (language == machine->backend->language || language == KB_LANGUAGE_PYTHON)
         return machine;
     if (language != KB_LANGUAGE_C)
         g_set_error(error, KB_ERROR, KB_ERROR_INPUT, "a CUDA file cannot run on the CPU");
@@ -100,20 +106,43 @@ void kb_machine_release(kb_hold *hold)
     flock(hold->lock_fd, LOCK_UN);
 }
 
-void kb_machine_renew_candidates(kb_machine *machine)
+kb_cell *kb_machine_cell(kb_machine *machine, kb_cell_kind kind, kb_language language)
 {
-    kb_runner *used = machine->cells[KB_CANDIDATES].runner;
+    return &machine->cells[kind + (language == KB_LANGUAGE_PYTHON ? KB_CELL_KINDS : 0)];
+}
+
+void kb_machine_renew_candidates(kb_machine *machine, kb_language language)
+{
+    kb_cell *candidates = kb_machine_cell(machine, KB_CANDIDATES, language);
+    kb_cell *spare = kb_machine_cell(machine, KB_SPARE, language);
+    kb_runner *used = candidates->runner;
     kb_runner_stop(used);
-    machine->cells[KB_CANDIDATES].runner = machine->spare;
-    machine->spare = used;
-    kb_runner_warm(machine->cells[KB_CANDIDATES].runner);
+    candidates->runner = spare->runner;
+    spare->runner = used;
+    kb_runner_warm(candidates->runner);
+}
+
+static void replace_fallen(kb_machine *machine, kb_language language)
+{
+    if (!kb_runner_is_started(kb_machine_cell(machine, KB_CANDIDATES, language)->runner))
+        kb_machine_renew_candidates(machine, language);
+    kb_runner_warm(kb_machine_cell(machine, KB_SPARE, language)->runner);
 }
 
 void kb_machine_replace_fallen(kb_machine *machine)
 {
-    if (!kb_runner_is_started(machine->cells[KB_CANDIDATES].runner))
-        kb_machine_renew_candidates(machine);
-    kb_runner_warm(machine->spare);
+    replace_fallen(machine, machine->backend->language);
+    if (kb_nursery_is_started(machine->nursery))
+        replace_fallen(machine, KB_LANGUAGE_PYTHON);
+}
+
+void kb_machine_tidy(kb_machine *machine)
+{
+    for (kb_cell_kind kind = 0; kind < KB_SANITIZED; kind++) {
+        kb_runner *runner = kb_machine_cell(machine, kind, KB_LANGUAGE_PYTHON)->runner;
+        if (kb_runner_is_started(runner))
+            cJSON_Delete(kb_runner_ask(runner, "tidy", NULL, NULL));
+    }
 }
 
 bool kb_memory_fit(kb_machine *machine, kb_memory **memory, uint64_t least_bytes, GError **error)

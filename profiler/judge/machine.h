@@ -13,8 +13,12 @@ typedef enum {
     KB_CANDIDATES,
     KB_COUNTING, /* Apart, so that reading counters cannot disturb a timing. */
     KB_SANITIZED,
-    KB_CELLS,
+    KB_SPARE, /* Started ahead, to stand in for a runner that a candidate brought down. */
+    KB_CELL_KINDS,
 } kb_cell_kind;
+
+/* Of each kind there is one for compiled kernels and one for Python. */
+enum { KB_CELLS = 2 * KB_CELL_KINDS };
 
 /* One device with its compilers and runners. */
 typedef struct kb_machine {
@@ -24,8 +28,9 @@ typedef struct kb_machine {
     kb_compiler *compiler;
     kb_binary *support;
     kb_cell cells[KB_CELLS];
-    kb_runner *spare; /* Started ahead, to stand in for a runner that a candidate brought down. */
+    kb_nursery *nursery;
     double timer_offset_us; /* What the timer adds to every call. */
+    double copy_bytes_per_us;
     int lock_fd;
     bool seems_shared;       /* Waiting for calm has failed, and calm has not been seen since. */
     struct kb_machine *host; /* The CPU beside a GPU, once a C file has needed it. */
@@ -47,8 +52,13 @@ void kb_machine_release(kb_hold *hold);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(kb_hold, kb_machine_release)
 #define KB_HOLD(machine) G_GNUC_UNUSED g_autoptr(kb_hold) hold = kb_machine_hold(machine)
 
-/* Gives candidates a process that has run none. */
-void kb_machine_renew_candidates(kb_machine *machine);
+kb_cell *kb_machine_cell(kb_machine *machine, kb_cell_kind kind, kb_language language);
+
+/* Gives the language's candidates a process that has run none. */
+void kb_machine_renew_candidates(kb_machine *machine, kb_language language);
+
+/* Has Python runners give back the memory that they keep for later calls. */
+void kb_machine_tidy(kb_machine *machine);
 
 /* After a candidate: brings in the spare if its runner fell, and has the next spare start. */
 void kb_machine_replace_fallen(kb_machine *machine);

@@ -1,7 +1,5 @@
 #include "profiler/judge/measure.h"
 
-#include "profiler/judge/check.h"
-
 #include <gsl/gsl_statistics_double.h>
 
 enum {
@@ -21,6 +19,11 @@ enum {
 /* The timer's offset is itself an estimate, so a reading is never reduced to less than this. */
 #define LEAST_SHARE 0.1
 
+/* All that a runner does around a call takes less than this, and this many copies of the buffers.
+ */
+#define UPKEEP_US 2000.0
+#define UPKEEP_COPIES 8.0
+
 typedef struct {
     const kb_program *program;
     int calls;
@@ -32,6 +35,33 @@ void kb_measurement_clear(kb_measurement *measurement)
     g_clear_pointer(&measurement->samples_us, g_array_unref);
 }
 
+/* Python code shares a process with its clock, so the judge's own clock bounds what it claims. */
+static double least_credible_us(const kb_stage *stage, const lane *runner,
+                                const kb_outcome *outcome)
+{
+    if (!kb_program_is_python(runner->program) || runner->program->cell == KB_TRUSTED)
+        return 0;
+    double bytes = 0;
+    for (guint i = 0; i < stage->problem->buffers->len; i++)
+        bytes += (double)stage->trial.shape->extents[i].size_bytes;
+    return outcome->round_trip_us / runner->calls - UPKEEP_US -
+           UPKEEP_COPIES * bytes / stage->machine->copy_bytes_per_us;
+}
+
+/* Python code could keep results or half-done work, so it never sees the same inputs twice. */
+static bool needs_new_inputs(const kb_match *match)
+{
+    return match->checked && kb_program_is_python(match->subject);
+}
+
+static bool draw_next_round(kb_stage *stage, kb_measurement *result, GError **error)
+{
+    kb_trial trial = stage->trial;
+    trial.round++;
+    result->culprit = stage->roles[KB_REFERENCE];
+    return kb_stage_set(stage, &trial, error);
+}
+
 static bool take_turn(kb_stage *stage, const kb_match *match, const lane *runner, double *time_us,
                       kb_measurement *result, GError **error)
 {
@@ -41,10 +71,14 @@ static bool take_turn(kb_stage *stage, const kb_match *match, const lane *runner
         return false;
     double read_us = gsl_stats_median(outcome.times_us, 1, (size_t)runner->calls);
     *time_us = MAX(read_us - runner->program->machine->timer_offset_us, LEAST_SHARE * read_us);
+    *time_us = fmax(*time_us, least_credible_us(stage, runner, &outcome));
+    /* If one lane cannot be captured, all are timed alike. */
+    stage->uncaptured |= outcome.uncaptured;
     if (runner->program != match->subject)
         return true;
-    result->resources = outcome.resources;
-    return !match->checked || kb_check_outputs(stage, &result->worst_error, error);
+    outcome.uncaptured = stage->uncaptured;
+    result->last = outcome;
+    return !match->checked || kb_check_outputs(stage, &result->errors, error);
 }
 
 /* Updates the estimates, and says whether more rounds are worth their time. */
@@ -78,6 +112,8 @@ static bool run_rounds(kb_stage *stage, const kb_match *match, lane *lanes, kb_m
     gint64 deadline_us = g_get_monotonic_time() + (gint64)(match->budget_s * G_USEC_PER_SEC);
     g_array_set_size(result->samples_us, 0);
     for (int round = 0; round < MOST_ROUNDS; round++) {
+        if (needs_new_inputs(match) && !draw_next_round(stage, result, error))
+            return false;
         /* The order flips, so that drift and going first favour nobody. */
         for (int turn = 0; turn < LANES; turn++) {
             lane *runner = &lanes[round % 2 ? LANES - 1 - turn : turn];
@@ -96,9 +132,8 @@ static bool run_rounds(kb_stage *stage, const kb_match *match, lane *lanes, kb_m
     return true;
 }
 
-bool kb_measure(kb_stage *stage, const kb_match *match, kb_measurement *result, GError **error)
+static bool measure(kb_stage *stage, const kb_match *match, kb_measurement *result, GError **error)
 {
-    *result = (kb_measurement){.samples_us = g_array_new(false, false, sizeof(double))};
     lane lanes[LANES] = {{.program = match->subject}};
     for (int i = 0; i < LANES; i++) {
         if (i && !(lanes[i].program = match->opponents[i - 1]))
@@ -109,7 +144,7 @@ bool kb_measure(kb_stage *stage, const kb_match *match, kb_measurement *result, 
         if (!take_turn(stage, match, &lanes[i], &time_us, result, error))
             return false;
         int most_calls = lanes[i].program->machine->backend->timing.most_calls_per_round;
-        lanes[i].calls = (int)MIN(TURN_US / time_us, most_calls) | 1;
+        lanes[i].calls = needs_new_inputs(match) ? 1 : (int)MIN(TURN_US / time_us, most_calls) | 1;
     }
 
     kb_machine *machine = stage->machine;
@@ -125,4 +160,20 @@ bool kb_measure(kb_stage *stage, const kb_match *match, kb_measurement *result, 
             g_usleep(wait_ms * 1000);
         while ((wait_ms *= 2) <= MOST_WAIT_MS && !machine->device->is_calm());
     }
+}
+
+bool kb_measure(kb_stage *stage, const kb_match *match, kb_measurement *result, GError **error)
+{
+    *result = (kb_measurement){.samples_us = g_array_new(false, false, sizeof(double))};
+    stage->uncaptured = false;
+    g_autoptr(GError) cause = NULL;
+    if (measure(stage, match, result, &cause))
+        return true;
+    /* A recording misses work on a stream of the kernel's own, and plain calls count it. */
+    if (cause->code != KB_ERROR_WRONG || !needs_new_inputs(match) || stage->uncaptured ||
+        !stage->machine->backend->hosting->capture)
+        return kb_fail_with(error, cause);
+    stage->uncaptured = true;
+    result->errors = (kb_errors){0};
+    return measure(stage, match, result, error);
 }

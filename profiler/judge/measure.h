@@ -1,6 +1,6 @@
 #pragma once
 
-#include "profiler/judge/stage.h"
+#include "profiler/judge/check.h"
 #include "profiler/judge/stats.h"
 
 enum { KB_AGAINST_BASELINE, KB_AGAINST_RIVAL, KB_OPPONENTS };
@@ -16,8 +16,8 @@ typedef struct {
     kb_estimate time;                /* The logarithm of microseconds. */
     kb_estimate gains[KB_OPPONENTS]; /* The logarithm of an opponent's time over the subject's. */
     GArray *samples_us;              /* The subject's time in each round. */
-    kb_resources resources;
-    double worst_error;        /* In tolerances. */
+    kb_outcome last;                 /* Of the subject. */
+    kb_errors errors;
     bool disturbed;            /* The device never became calm. */
     const kb_program *culprit; /* After a failure: who was running. */
 } kb_measurement;

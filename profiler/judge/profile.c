@@ -28,7 +28,7 @@ bool kb_profile(kb_stage *stage, const cJSON *ceilings, const kb_request *reques
         return false;
     const kb_shape *shape = stage->shapes->pdata[request->case_index];
     KB_HOLD(stage->machine);
-    if (!kb_stage_pose(stage, &(kb_trial){shape, KB_PLAIN, g_random_int()}, error))
+    if (!kb_stage_pose(stage, &(kb_trial){.shape = shape, .seed = g_random_int()}, error))
         return false;
 
     kb_counters counters;
@@ -47,6 +47,7 @@ bool kb_profile(kb_stage *stage, const cJSON *ceilings, const kb_request *reques
     if (!counted && !estimate(stage, program, ceilings, &counters, error))
         return false;
 
+    kb_machine_tidy(stage->machine);
     cJSON_AddStringToObject(result, "shape", shape->label);
     cJSON_AddNumberToObject(result, "sm", counters.sm_percent);
     cJSON_AddNumberToObject(result, "dram", counters.dram_percent);

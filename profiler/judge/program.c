@@ -2,6 +2,7 @@
 
 #include "common/each.h"
 #include "profiler/problem/rewrite.h"
+#include "profiler/python/script.h"
 
 static void build_free(void *data)
 {
@@ -97,6 +98,30 @@ static void submit_group(const kb_program *program, kb_build *first)
     }
 }
 
+/* Python is compiled where it runs. It is told of all its calls, to compile for them at once. */
+static void pack_group(const kb_program *program, const kb_build *first, const char *version)
+{
+    cJSON *calls = cJSON_CreateArray();
+    g_autoptr(kb_binary) binary =
+        kb_binary_new(kb_python_unit(program->plan, &first->setting), calls, version);
+    KB_EACH(kb_build, build, program->builds) {
+        if (memcmp(&build->setting, &first->setting, sizeof first->setting) != 0)
+            continue;
+        cJSON_AddItemToArray(calls, kb_python_script(build->schedule, NULL, NULL));
+        build->binary = g_atomic_rc_box_acquire(binary);
+    }
+}
+
+static bool start_python(const kb_program *program, GError **error)
+{
+    const char *version = kb_nursery_version(program->machine->nursery, error);
+    KB_EACH(kb_build, build, program->builds) {
+        if (version && !build->binary)
+            pack_group(program, build, version);
+    }
+    return version != NULL;
+}
+
 /* Room for any honest algorithm, while a typo cannot take the whole device. */
 static bool check_scratch(const kb_program *program, const kb_schedule *schedule, GError **error)
 {
@@ -133,9 +158,10 @@ kb_program *kb_program_new(kb_machine *machine, kb_cell_kind cell, const kb_prob
     kb_language language = KB_LANGUAGE_C;
     if (!kb_language_of(file, &language, error))
         return NULL;
-    if (cell != KB_TRUSTED && language != problem->language) {
-        g_set_error(error, KB_ERROR, KB_ERROR_INPUT, "%s:1: candidates for %s are %s files", file,
-                    problem->file, kb_language_suffix(problem->language));
+    if (cell != KB_TRUSTED && language != machine->backend->language &&
+        language != KB_LANGUAGE_PYTHON) {
+        g_set_error(error, KB_ERROR, KB_ERROR_INPUT, "%s:1: candidates for %s are %s or .py files",
+                    file, problem->file, kb_language_suffix(machine->backend->language));
         return NULL;
     }
     if (!(program->machine = kb_machine_for(machine, language, error)) ||
@@ -148,6 +174,8 @@ kb_program *kb_program_new(kb_machine *machine, kb_cell_kind cell, const kb_prob
             *culprit = shape;
         return NULL;
     }
+    if (language == KB_LANGUAGE_PYTHON && !start_python(program, error))
+        return NULL;
     KB_EACH(kb_build, build, program->builds) {
         if (!build->binary)
             submit_group(program, build);
@@ -172,8 +200,11 @@ static gboolean localise(const GMatchInfo *match, GString *result, void *data)
 bool kb_program_wait(const kb_program *program, GError **error)
 {
     g_autoptr(GError) cause = NULL;
+    kb_runner *runner =
+        kb_machine_cell(program->machine, program->cell, KB_LANGUAGE_PYTHON)->runner;
     KB_EACH(kb_build, build, program->builds) {
-        if (!kb_binary_wait(build->binary, &cause))
+        if (!(kb_program_is_python(program) ? kb_runner_load(runner, build->binary, &cause)
+                                            : kb_binary_wait(build->binary, &cause)))
             break;
     }
     if (!cause)

@@ -16,6 +16,8 @@ typedef struct {
     kb_machine *machine; /* Where it runs. */
     kb_cell_kind cell;
     kb_plan *plan;
+    const char *role;  /* The keyword of the line that names it as a function, or NULL. */
+    bool compiled;     /* Python that is to go through torch.compile. */
     GPtrArray *builds; /* kb_build */
 } kb_program;
 
@@ -29,6 +31,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(kb_program, kb_program_free)
 
 /* Waits for the compiler. Call it before holding the machine. */
 bool kb_program_wait(const kb_program *program, GError **error);
+
+static inline bool kb_program_is_python(const kb_program *program)
+{
+    return program && program->plan->language == KB_LANGUAGE_PYTHON;
+}
 
 const kb_build *kb_program_build(const kb_program *program, const kb_shape *shape);
 

@@ -37,7 +37,7 @@ static char *plan_for_function(const kb_problem *problem, kb_role_file_kind kind
     kb_language language = KB_LANGUAGE_C;
     kb_language_of(role->path, &language, NULL);
     g_string_append_printf(lines,
-                           language == KB_LANGUAGE_C
+                           language != KB_LANGUAGE_CUDA
                                ? "// kband: call %s(%s)\n"
                                : "// kband: launch %s<<<8 * SM_COUNT, 256>>>(%s)\n",
                            role->function, arguments->str);
@@ -59,33 +59,52 @@ static char *role_text(const kb_problem *problem, kb_role_file_kind kind, const 
     return g_strconcat(code, plan, NULL);
 }
 
+static bool has_custom_data(const kb_problem *problem)
+{
+    bool custom = false;
+    KB_EACH(kb_shape, shape, problem->shapes) {
+        for (guint i = 0; i < shape->extent_count; i++)
+            custom |= shape->extents[i].custom;
+    }
+    return custom;
+}
+
+kb_program *kb_role_build(kb_stage *stage, kb_role_file_kind kind, GError **error)
+{
+    const kb_problem *problem = stage->problem;
+    const kb_role_file *role = &problem->roles[kind];
+    /* A suite's task draws its own inputs, and needs no file for that. */
+    bool by_task = kind == KB_INPUTS && !role->path;
+    g_autofree char *text = by_task ? g_strdup("") : role_text(problem, kind, stage->files, error);
+    const char *file = by_task ? "inputs.py" : role->path ? role->path : problem->file;
+    /* The baseline runs only where there is timing. */
+    g_autoptr(GPtrArray) shapes = g_ptr_array_new();
+    KB_EACH(kb_shape, shape, stage->shapes) {
+        if (shape->timed || kind != KB_BASELINE || !role->path)
+            g_ptr_array_add(shapes, shape);
+    }
+    const kb_shape *culprit = NULL;
+    kb_program *program = text ? kb_program_new(stage->machine, KB_TRUSTED, problem, file, text,
+                                                shapes, &culprit, error)
+                               : NULL;
+    if (program && (by_task || role->function))
+        program->role = by_task ? "inputs" : role->directive->keyword;
+    if (error && culprit && culprit != stage->shapes->pdata[0]) {
+        g_autoptr(GError) cause = g_steal_pointer(error);
+        g_set_error(error, KB_ERROR, cause->code, "%s (at %s)", cause->message, culprit->label);
+    }
+    return program;
+}
+
 bool kb_roles_build(kb_stage *stage, GError **error)
 {
     const kb_problem *problem = stage->problem;
     for (kb_role_file_kind kind = 0; kind < KB_ROLE_FILES; kind++) {
-        const char *path = problem->roles[kind].path;
         g_clear_pointer(&stage->roles[kind], kb_program_free);
-        if (!path && kind >= KB_VERIFY)
-            continue;
-        g_autofree char *text = role_text(problem, kind, stage->files, error);
-        /* The baseline runs only where there is timing. */
-        g_autoptr(GPtrArray) shapes = g_ptr_array_new();
-        KB_EACH(kb_shape, shape, stage->shapes) {
-            if (shape->timed || kind != KB_BASELINE || !path)
-                g_ptr_array_add(shapes, shape);
-        }
-        const kb_shape *culprit = NULL;
-        stage->roles[kind] =
-            text ? kb_program_new(stage->machine, KB_TRUSTED, problem, path ? path : problem->file,
-                                  text, shapes, &culprit, error)
-                 : NULL;
-        if (stage->roles[kind])
-            continue;
-        if (error && culprit && culprit != stage->shapes->pdata[0]) {
-            g_autoptr(GError) cause = g_steal_pointer(error);
-            g_set_error(error, KB_ERROR, cause->code, "%s (at %s)", cause->message, culprit->label);
-        }
-        return false;
+        bool wanted = kind < KB_VERIFY || problem->roles[kind].path ||
+                      (kind == KB_INPUTS && has_custom_data(problem));
+        if (wanted && !(stage->roles[kind] = kb_role_build(stage, kind, error)))
+            return false;
     }
     for (int kind = 0; kind < KB_ROLE_FILES; kind++) {
         if (stage->roles[kind] && !kb_program_wait(stage->roles[kind], error))

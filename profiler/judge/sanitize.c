@@ -18,7 +18,7 @@ static bool run_shapes(kb_stage *stage, const kb_program *program)
     KB_EACH(kb_build, build, program->builds) {
         kb_outcome outcome;
         if (build->shape->bytes > MOST_BYTES ||
-            !kb_stage_draw(stage, &(kb_trial){build->shape, KB_PLAIN, 0}, 0, NULL))
+            !kb_stage_draw(stage, &(kb_trial){.shape = build->shape, .seed = 0}, 0, NULL))
             continue;
         stage->allowed_s = ALLOWED_S;
         if (!kb_stage_run(stage, program, 1, false, &outcome, NULL))

@@ -1,6 +1,7 @@
 #include "common/each.h"
 #include "profiler/judge/ceilings.h"
 #include "profiler/judge/evaluate.h"
+#include "profiler/judge/import.h"
 #include "profiler/judge/judge.h"
 #include "profiler/judge/vet.h"
 #include "profiler/process/confine.h"
@@ -24,6 +25,7 @@ static bool handle_hello(void *data, const kb_message *request, kb_message *repl
         !(state->ceilings = kb_ceilings_load(state->machine, error)))
         return false;
     state->machine->timer_offset_us = kb_json_number(state->ceilings, "timer_offset_us", 0);
+    state->machine->copy_bytes_per_us = 1e3 * kb_json_number(state->ceilings, "memory_gb_s", 0);
     const kb_device_info *info = &state->machine->info;
     cJSON *device = cJSON_AddObjectToObject(reply->head, "result");
     cJSON_AddStringToObject(device, "name", info->name);
@@ -62,7 +64,8 @@ static bool handle_open(void *data, const kb_message *request, kb_message *reply
     const cJSON *head = request->head;
     g_autoptr(kb_problem) problem =
         kb_problem_parse(kb_json_string(head, "file", ""), kb_json_string(head, "text", ""), error);
-    if (!problem || !check_room(state->machine, problem, error))
+    if (!problem || !kb_problem_read_task(problem, kb_json_get(head, "files"), error) ||
+        !check_room(state->machine, problem, error))
         return false;
     g_autoptr(kb_stage) stage =
         kb_stage_new(state->machine, g_steal_pointer(&problem), kb_json_get(head, "files"));
@@ -78,6 +81,16 @@ static bool handle_open(void *data, const kb_message *request, kb_message *reply
     cJSON_AddStringToObject(result, "compiler", baseline->binary->compiler);
     state->stage = g_steal_pointer(&stage);
     return true;
+}
+
+static bool handle_import(void *data, const kb_message *request, kb_message *reply, GError **error)
+{
+    judge_state *state = data;
+    if (!state->ceilings)
+        return kb_fail(error, KB_ERROR_MACHINE, "the judge has had no hello");
+    g_clear_pointer(&state->stage, kb_stage_free);
+    cJSON *result = kb_import(state->machine, kb_json_get(request->head, "task"), error);
+    return result && cJSON_AddItemToObject(reply->head, "result", result);
 }
 
 static bool read_request(const judge_state *state, const kb_message *message, kb_request *request,
@@ -125,9 +138,13 @@ static bool handle_profile(void *data, const kb_message *message, kb_message *re
 
 void kb_judge_serve(kb_channel *channel)
 {
-    static const kb_handler handlers[] = {{"hello", handle_hello},     {"open", handle_open},
-                                          {"prepare", handle_prepare}, {"judge", handle_judge},
-                                          {"profile", handle_profile}, {0}};
+    static const kb_handler handlers[] = {{"hello", handle_hello},
+                                          {"open", handle_open},
+                                          {"prepare", handle_prepare},
+                                          {"judge", handle_judge},
+                                          {"profile", handle_profile},
+                                          {"import", handle_import},
+                                          {0}};
     judge_state state = {0};
     kb_serve(channel, handlers, &state, 0);
     /* With the runners gone there is nothing to unmap one by one. */

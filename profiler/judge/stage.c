@@ -22,6 +22,7 @@ static const struct variant {
     [KB_SHRUNK] = {"scaled by 0.01", {KB_NORMAL, KB_ANY_ORDER, 2, {0, 0.01}}, KB_POISON_NAN, false},
     [KB_IN_ORDER] = {"sorted", {KB_NORMAL, KB_SORTED, 2, {0, 1}}, KB_POISON_NAN, true},
     [KB_REPEATED] = {"repeated", {KB_VALUES, KB_ANY_ORDER, 2, {0.5, 1}}, KB_POISON_NAN, true},
+    [KB_POSITIVE] = {"positive", {KB_RANGE, KB_ANY_ORDER, 2, {0, 1}}, KB_POISON_NAN, true},
 };
 
 const char *kb_variant_name(kb_variant variant)
@@ -76,7 +77,8 @@ static bool follows_variant(const kb_stage *stage, const kb_shape *shape, guint 
     const kb_extent *extent = &shape->extents[buffer];
     /* The user's generator and the user's order are left alone; fp8 has no room for the shift. */
     return variant != KB_PLAIN && kb_buffer_is_input(declared) && extent->default_data &&
-           !stage->roles[KB_INPUTS] && (variant != KB_SHIFTED || declared->type->format.size > 1) &&
+           !stage->problem->roles[KB_INPUTS].path &&
+           (variant != KB_SHIFTED || declared->type->format.size > 1) &&
            (variant < KB_CHECKED_VARIANTS || extent->distribution.order == KB_ANY_ORDER);
 }
 
@@ -86,6 +88,15 @@ bool kb_stage_varies(const kb_stage *stage, const kb_shape *shape, kb_variant va
     for (guint i = 0; i < stage->problem->buffers->len; i++)
         varies |= follows_variant(stage, shape, i, variant);
     return varies;
+}
+
+bool kb_stage_rounds_coarsely(const kb_stage *stage)
+{
+    bool narrow = stage->problem->tf32 != KB_TF32_OFF;
+    KB_EACH(kb_buffer, buffer, stage->problem->buffers)
+        narrow |= buffer->type->format.kind == KB_FLOAT && buffer->type->format.size == 2;
+    return narrow && kb_program_is_python(stage->roles[KB_REFERENCE]) &&
+           kb_stage_varies(stage, stage->trial.shape, stage->trial.variant);
 }
 
 static bool load_file(const kb_stage *stage, guint index, uint64_t address, GError **error)
@@ -121,17 +132,18 @@ static bool draw_buffer(kb_stage *stage, guint index, int nudge, GError **error)
     kb_fill fill = {.address = kb_place_address(&place),
                     .count = extent->count,
                     .row_length = extent->rank ? (uint64_t)extent->dims[extent->rank - 1] : 1,
-                    .seed = kb_mix(trial->seed, index),
+                    .seed = kb_mix(trial->seed + (uint64_t)trial->round, index),
                     .format = buffer->type->format,
                     .distribution = extent->distribution,
-                    .nudge = nudge};
+                    .nudge = nudge,
+                    .coarse = nudge && kb_stage_rounds_coarsely(stage)};
     if (follows_variant(stage, trial->shape, index, trial->variant)) {
         fill.distribution = variants[trial->variant].data;
         fill.distribution.order = MAX(fill.distribution.order, extent->distribution.order);
     }
     return kb_place_fence(stage->machine, &place, stage->poison, error) &&
-           (extent->file ? load_file(stage, index, fill.address, error)
-                         : stage->machine->device->fill(&fill, error));
+           (extent->file ? trial->round || load_file(stage, index, fill.address, error)
+                         : extent->custom || stage->machine->device->fill(&fill, error));
 }
 
 typedef enum { RUN_SHOWN, RUN_REFERENCE, RUN_INPUTS, RUN_VERIFY } purpose;
@@ -170,6 +182,7 @@ static bool run(kb_stage *stage, const kb_program *program, purpose why, kb_call
     call.binding_count = bindings->len;
     call.at_end = variants[stage->trial.variant].at_end;
     call.poison = stage->poison;
+    call.uncaptured = stage->uncaptured;
     /* Vetting has looked at the user's own kernels, and each look costs a turn of the device. */
     call.unwatched = why == RUN_REFERENCE || (program->cell == KB_TRUSTED && call.cold);
     call.per_call_s = program->cell == KB_TRUSTED ? REFERENCE_TIMEOUT_S : stage->allowed_s;
@@ -211,14 +224,20 @@ bool kb_stage_draw(kb_stage *stage, const kb_trial *trial, int nudge, GError **e
             stage->scalars, scalar->name,
             kb_scalar_draw(scalar, &trial->shape->extents[index], kb_mix(trial->seed, index)));
     }
-    for (guint i = 0; i < count; i++) {
-        if (!draw_buffer(stage, i, nudge, error))
+    bool drawn_anew = false;
+    KB_EACH(kb_buffer, buffer, stage->problem->buffers) {
+        const kb_extent *extent = &trial->shape->extents[buffer_index];
+        drawn_anew |= extent->default_data && kb_buffer_is_input(buffer);
+        if (!draw_buffer(stage, buffer_index, nudge, error))
             return false;
     }
-    if (!stage->roles[KB_INPUTS])
+    /* A task can be slow to make its inputs. Once they have changed, it is enough that others do.
+     */
+    if (!stage->roles[KB_INPUTS] || (stage->problem->task && drawn_anew && trial->round > 1))
         return true;
     kb_outcome outcome;
-    kb_scope_set(stage->scalars, KB_SEED_NAME, kb_integer((int64_t)(trial->seed >> 1)));
+    kb_scope_set(stage->scalars, KB_SEED_NAME,
+                 kb_integer((int64_t)(trial->seed >> 1) ^ trial->round));
     bool drawn = run_role(stage, KB_INPUTS, RUN_INPUTS, NULL, &outcome, error);
     g_hash_table_remove(stage->scalars, KB_SEED_NAME);
     return drawn;

@@ -12,6 +12,7 @@ typedef enum {
     /* These are only timed, since ties make many right answers. */
     KB_IN_ORDER = KB_CHECKED_VARIANTS,
     KB_REPEATED,
+    KB_POSITIVE, /* As some suites draw them, for a verdict by their rule. */
     KB_VARIANTS,
 } kb_variant;
 
@@ -25,6 +26,7 @@ typedef struct {
     const kb_shape *shape;
     kb_variant variant;
     uint64_t seed;
+    int round; /* Each has other buffers, but the same scalars. */
 } kb_trial;
 
 typedef struct {
@@ -49,6 +51,7 @@ typedef struct {
     kb_trial trial;
     uint8_t poison;
     kb_scope *scalars;
+    bool uncaptured;  /* Python is timed as plain calls. */
     double allowed_s; /* For one call of a candidate. */
     double slack;     /* Tolerances are this many times wider on this trial's data. */
 } kb_stage;
@@ -60,6 +63,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(kb_stage, kb_stage_free)
 
 /* Whether the variant's inputs differ in kind from the plain ones. */
 bool kb_stage_varies(const kb_stage *stage, const kb_shape *shape, kb_variant variant);
+
+/* Whether the trial is one on which PyTorch's own rounding between operations may be large. */
+bool kb_stage_rounds_coarsely(const kb_stage *stage);
 
 /* Draws the inputs. `nudge` is kb_fill's. */
 bool kb_stage_draw(kb_stage *stage, const kb_trial *trial, int nudge, GError **error);

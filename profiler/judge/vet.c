@@ -42,7 +42,7 @@ static bool check_written(kb_stage *stage, GError **error)
 
 bool kb_vet_shape(kb_stage *stage, const kb_shape *shape, GError **error)
 {
-    if (!kb_stage_set(stage, &(kb_trial){shape, KB_PLAIN, KB_VET_SEED}, error))
+    if (!kb_stage_set(stage, &(kb_trial){.shape = shape, .seed = KB_VET_SEED}, error))
         return false;
     /* Whatever the reference does not write now differs from the first run. */
     stage->poison = KB_POISON_HUGE;
@@ -102,6 +102,10 @@ static bool check_discernment(kb_stage *stage, GError **error)
         for (int attempt = 0; passed && attempt < OTHER_SEEDS; attempt++) {
             kb_outcome outcome;
             trial.seed++;
+            /* A mean over very many elements hardly moves with the seed, and nobody is there to
+             * give a suite's task other inputs. */
+            trial.variant =
+                stage->problem->task && attempt == OTHER_SEEDS - 1 ? KB_SHIFTED : KB_PLAIN;
             if (!(by_seed
                       ? kb_stage_run(stage, stage->roles[KB_REFERENCE], 1, false, &outcome, error)
                       : show_constant(stage, cheat == 0, error)) ||
@@ -110,11 +114,13 @@ static bool check_discernment(kb_stage *stage, GError **error)
                 return false;
         }
         if (passed)
-            return kb_fail(error, KB_ERROR_INPUT,
-                           "%s:%d: at %s, %s would pass as right; tighten the tolerance, or give "
-                           "inputs that the output depends on",
-                           stage->problem->file, trial.shape->directive->line, trial.shape->label,
-                           cheats[cheat]);
+            return kb_fail(
+                error, KB_ERROR_INPUT, "%s:%d: at %s, %s would pass as right; %s",
+                stage->problem->file, trial.shape->directive->line, trial.shape->label,
+                cheats[cheat],
+                stage->problem->task
+                    ? "the output hardly depends on the inputs"
+                    : "tighten the tolerance, or give inputs that the output depends on");
     }
     return true;
 }
@@ -133,12 +139,17 @@ static bool check_baseline(kb_stage *stage, GError **error)
                   "the baseline does not match the reference", cause, error);
 }
 
+bool kb_vet_given_shape(kb_stage *stage, const kb_shape *shape, GError **error)
+{
+    return kb_vet_shape(stage, shape, error) &&
+           (!shape->timed || (check_baseline(stage, error) && check_discernment(stage, error)));
+}
+
 static bool vet_given_shapes(kb_stage *stage, GError **error)
 {
     KB_HOLD(stage->machine);
     KB_EACH(kb_shape, shape, stage->shapes) {
-        if (!kb_vet_shape(stage, shape, error) ||
-            (shape->timed && !(check_baseline(stage, error) && check_discernment(stage, error))))
+        if (!kb_vet_given_shape(stage, shape, error))
             return false;
     }
     return true;
@@ -146,6 +157,10 @@ static bool vet_given_shapes(kb_stage *stage, GError **error)
 
 bool kb_vet(kb_stage *stage, GError **error)
 {
-    return kb_roles_build(stage, error) && vet_given_shapes(stage, error) &&
-           kb_vet_precision(stage, error) && kb_vet_derive_shapes(stage, error);
+    /* A suite's shapes are all that its kernels are written for. */
+    bool sound = kb_roles_build(stage, error) && vet_given_shapes(stage, error) &&
+                 kb_vet_precision(stage, error) &&
+                 (stage->problem->task || kb_vet_derive_shapes(stage, error));
+    kb_machine_tidy(stage->machine);
+    return sound;
 }

@@ -18,5 +18,8 @@ bool kb_vet_derive_shapes(kb_stage *stage, GError **error);
  * time. */
 bool kb_vet_shape(kb_stage *stage, const kb_shape *shape, GError **error);
 
+/* That, and for a case also that the baseline is right and that cheats fail. */
+bool kb_vet_given_shape(kb_stage *stage, const kb_shape *shape, GError **error);
+
 /* Fixed, so that a problem is accepted or refused the same way every time. */
 enum { KB_VET_SEED = 1 };

@@ -32,7 +32,8 @@ static kb_stage *widened_stage(const kb_stage *stage)
         applies |= is_rounded_f32(buffer);
     for (int role = 0; role < KB_ROLE_FILES; role++)
         applies &= role == KB_BASELINE || !problem->roles[role].path;
-    if (!applies || g_regex_match_simple(DEPENDS_ON_SIZE, problem->text, 0, 0))
+    if (!applies || problem->language == KB_LANGUAGE_PYTHON || problem->task ||
+        g_regex_match_simple(DEPENDS_ON_SIZE, problem->text, 0, 0))
         return NULL;
 
     g_autofree char *text = widen(problem->text);
@@ -69,9 +70,10 @@ bool kb_vet_precision(kb_stage *stage, GError **error)
     double least_drift = INFINITY;
     /* Drift shows on every seed, while a sum that cancels by chance shows on one. */
     for (uint64_t seed = KB_VET_SEED; seed < KB_VET_SEED + 3 && least_drift > 1; seed++) {
-        if (!kb_stage_set(stage, &(kb_trial){stage->shapes->pdata[0], KB_PLAIN, seed}, error))
+        if (!kb_stage_set(stage, &(kb_trial){.shape = stage->shapes->pdata[0], .seed = seed},
+                          error))
             return false;
-        if (!kb_stage_set(wide, &(kb_trial){wide->shapes->pdata[0], KB_PLAIN, seed}, NULL) ||
+        if (!kb_stage_set(wide, &(kb_trial){.shape = wide->shapes->pdata[0], .seed = seed}, NULL) ||
             !kb_stage_expects_finite(wide))
             return true;
         double drift = 0;

@@ -109,6 +109,8 @@ static bool read_data(const char *at, kb_scope *scope, kb_extent *extent, GError
             extent->distribution.order = KB_SORTED;
         } else if (kb_scan_keyword(&at, "unique")) {
             extent->distribution.order = KB_UNIQUE;
+        } else if (kb_scan_keyword(&at, "custom")) {
+            extent->custom = true;
         } else if (kb_scan_keyword(&at, "file")) {
             g_auto(GStrv) path = kb_scan_list(&at, '(');
             if (!path || g_strv_length(path) != 1)
@@ -184,7 +186,8 @@ bool kb_buffer_choose_data(const kb_buffer *buffer, const char *shape_data, kb_s
     double row_length = extent->rank ? (double)extent->dims[extent->rank - 1] : 1;
     if (extent->distribution.value_count == 0) {
         use_default_law(buffer->type->format, row_length, &extent->distribution);
-        extent->default_data = buffer->type->format.kind == KB_FLOAT && !extent->file;
+        extent->default_data =
+            buffer->type->format.kind == KB_FLOAT && !extent->file && !extent->custom;
     }
     return check_law(buffer, &extent->distribution, row_length, error);
 }

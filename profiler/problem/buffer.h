@@ -4,7 +4,7 @@
 #include "profiler/problem/expr.h"
 #include "profiler/problem/types.h"
 
-enum { KB_MAX_RANK = 8 };
+enum { KB_MAX_RANK = 8, KB_MAX_BUFFERS = 64 };
 
 typedef enum { KB_IN, KB_OUT, KB_INOUT, KB_SCRATCH, KB_SCALAR } kb_role;
 
@@ -28,6 +28,7 @@ typedef struct {
     kb_distribution distribution;
     bool
         default_data; /* Floats whose values the user left open, so that checks may stretch them. */
+    bool custom;      /* Made by the task of a suite. */
     char *file;       /* Of `file(PATH)`. */
 } kb_extent;
 

@@ -11,8 +11,8 @@ enum { MAX_DIRECTIVES = 1024, MAX_DIRECTIVE_BYTES = 4096, MAX_TOTAL_KIB = 128 };
 enum { MAX_LINES = 250000 };
 
 static const char *const contract_keywords[] = {
-    "case",  "check", "assume",    "in",        "out",      "inout",  "const",  "scalar",
-    "flops", "bytes", "tolerance", "reference", "baseline", "verify", "inputs", NULL};
+    "case",  "check",     "assume",    "in",       "out",    "inout",  "const", "scalar", "flops",
+    "bytes", "tolerance", "reference", "baseline", "verify", "inputs", "tf32",  "suite",  NULL};
 static const char *const plan_keywords[] = {"launch",    "call",   "scratch", "zero",
                                             "tensormap", "repeat", "end",     "tune",
                                             "pick",      "let",    "require", NULL};
@@ -27,9 +27,9 @@ static void directive_free(void *data)
 /* What follows "kband:" when the line is a directive, else NULL. */
 static const char *directive_body(const char *line)
 {
-    if (!kb_scan_token(&line, "//") && !kb_scan_token(&line, "/*"))
+    if (!kb_scan_token(&line, "//") && !kb_scan_token(&line, "/*") && !kb_scan_token(&line, "#"))
         return NULL;
-    line += strspn(line, "/*!");
+    line += strspn(line, "/*!#");
     return kb_scan_keyword(&line, "kband") && kb_scan_token(&line, ":") ? line : NULL;
 }
 
@@ -40,7 +40,17 @@ static const char *scan_one_of(const char **at, const char *const *keywords)
     return *keywords;
 }
 
-static bool read_directive(kb_directive *directive, const char *at, GError **error)
+const char *kb_directive_tail(const char *at, bool in_python)
+{
+    if (in_python)
+        return strchrnul(at, '#');
+    while (*at && strncmp(at, "//", 2) != 0 && strncmp(at, "/*", 2) != 0 &&
+           strncmp(at, "*/", 2) != 0)
+        at++;
+    return at;
+}
+
+static bool read_directive(kb_directive *directive, const char *at, bool in_python, GError **error)
 {
     if (strlen(at) > MAX_DIRECTIVE_BYTES)
         return kb_fail(error, KB_ERROR_INPUT, "the line is over %d bytes", MAX_DIRECTIVE_BYTES);
@@ -56,11 +66,10 @@ static bool read_directive(kb_directive *directive, const char *at, GError **err
     /* Text pasted from a web page often holds no-break spaces. */
     g_autoptr(GString) text = g_string_new(at);
     g_string_replace(text, "\xC2\xA0", " ", 0);
-    for (const char *const *mark = (const char *const[]){"//", "/*", "*/", NULL}; *mark; mark++) {
-        const char *comment = strstr(text->str, *mark);
-        if (comment)
-            g_string_truncate(text, (gsize)(comment - text->str));
-    }
+    /* In Python that is division, and no comment. */
+    if (in_python)
+        g_string_replace(text, "//", "/", 0);
+    g_string_truncate(text, (gsize)(kb_directive_tail(text->str, in_python) - text->str));
     while (text->len && strchr("; \t", text->str[text->len - 1]))
         g_string_truncate(text, text->len - 1);
     directive->text = g_strchug(g_strdup(text->str));
@@ -78,14 +87,14 @@ GPtrArray *kb_directives_read(const char *file, const char *text, GError **error
     }
     size_t total_bytes = 0;
     for (int i = 0; lines[i]; i++) {
-        const char *body = directive_body(lines[i]);
+        const char *body = directive_body(g_strchug(lines[i]));
         if (!body)
             continue;
         kb_directive *directive = g_new0(kb_directive, 1);
         directive->line = i + 1;
         g_ptr_array_add(directives, directive);
         bool read = directives->len <= MAX_DIRECTIVES
-                        ? read_directive(directive, body, error)
+                        ? read_directive(directive, body, *lines[i] == '#', error)
                         : kb_fail(error, KB_ERROR_INPUT, "over %d kband: lines", MAX_DIRECTIVES);
         if (read && (total_bytes += strlen(directive->text)) > MAX_TOTAL_KIB << 10)
             read = kb_fail(error, KB_ERROR_INPUT, "over %d KiB of kband: lines", MAX_TOTAL_KIB);

@@ -4,7 +4,7 @@
 
 typedef enum { KB_CONTRACT = 1, KB_PLAN = 2 } kb_directive_side;
 
-/* One `// kband: KEYWORD TEXT` line. */
+/* One `// kband: KEYWORD TEXT` line, or `# kband: ...` in Python. */
 typedef struct {
     int line;
     kb_directive_side side;
@@ -14,6 +14,9 @@ typedef struct {
 
 /* Finds the directives of a clean text. Errors read "file:line: cause". */
 GPtrArray *kb_directives_read(const char *file, const char *text, GError **error);
+
+/* Where a comment starts or ends in the rest of a directive's line; else the end of that line. */
+const char *kb_directive_tail(const char *at, bool in_python);
 
 bool kb_directive_is(const kb_directive *directive, const char *keyword);
 

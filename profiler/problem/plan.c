@@ -98,7 +98,7 @@ static bool read_line(kb_plan *plan, const kb_directive *line, GHashTable *names
                        "a CUDA file holds device code only; use `launch KERNEL<<<GRID, "
                        "BLOCK>>>(ARGS)`");
     if (!cuda && (kb_directive_is(line, "launch") || kb_directive_is(line, "tensormap")))
-        return kb_fail(error, KB_ERROR_INPUT, "`%s` is for CUDA; a C file uses `call`",
+        return kb_fail(error, KB_ERROR_INPUT, "`%s` is for CUDA; this file uses `call`",
                        line->keyword);
     if (!kb_directive_is(line, "let") && !kb_directive_is(line, "tensormap"))
         return true;
@@ -134,8 +134,10 @@ static bool read_plan(kb_plan *plan, GError **error)
     if (open_loops->len)
         return kb_fail(error, KB_ERROR_INPUT, "%s:%d: this `repeat` has no `end`", plan->file,
                        ((kb_directive *)open_loops->pdata[0])->line);
-    return acts || kb_fail(error, KB_ERROR_INPUT, "%s:1: no `// kband: %s` line says what to run",
-                           plan->file, action);
+    /* A suite has its own way of calling a Python file. */
+    return acts || (plan->problem->suite.path && plan->language == KB_LANGUAGE_PYTHON) ||
+           kb_fail(error, KB_ERROR_INPUT, "%s:1: no `%s kband: %s` line says what to run",
+                   plan->file, kb_language_comment(plan->language), action);
 }
 
 kb_plan *kb_plan_parse(const kb_problem *problem, const char *file, const char *text,

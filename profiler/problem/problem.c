@@ -3,7 +3,12 @@
 #include "common/each.h"
 #include "profiler/problem/scan.h"
 
-enum { MAX_BUFFERS = 64, MAX_SHAPES = 256 };
+enum { MAX_SHAPES = 256 };
+
+/* TF32 keeps as many bits as f16 does, and some kernels round towards zero. */
+#define TF32_RTOL 5e-3
+
+const char *const kb_tf32_names[] = {"off", "convolutions", "on", NULL};
 
 void kb_problem_free(kb_problem *problem)
 {
@@ -11,6 +16,8 @@ void kb_problem_free(kb_problem *problem)
         g_free(problem->roles[i].path);
         g_free(problem->roles[i].function);
     }
+    g_free(problem->suite.path);
+    cJSON_Delete(problem->task);
     g_ptr_array_unref(problem->shapes);
     g_ptr_array_unref(problem->scalars);
     g_ptr_array_unref(problem->buffers);
@@ -22,17 +29,23 @@ void kb_problem_free(kb_problem *problem)
 
 const char *kb_language_suffix(kb_language language)
 {
-    return language == KB_LANGUAGE_CUDA ? ".cu" : ".c";
+    return (const char *const[]){".cu", ".c", ".py"}[language];
+}
+
+const char *kb_language_comment(kb_language language)
+{
+    return language == KB_LANGUAGE_PYTHON ? "#" : "//";
 }
 
 bool kb_language_of(const char *file, kb_language *language, GError **error)
 {
     const char *suffix = strrchr(file, '.');
-    for (*language = KB_LANGUAGE_CUDA; suffix && *language <= KB_LANGUAGE_C; ++*language) {
+    for (*language = KB_LANGUAGE_CUDA; suffix && *language < KB_LANGUAGES; ++*language) {
         if (g_ascii_strcasecmp(suffix, kb_language_suffix(*language)) == 0)
             return true;
     }
-    return kb_fail(error, KB_ERROR_INPUT, "%s: a kernel file's name must end in .cu or .c", file);
+    return kb_fail(error, KB_ERROR_INPUT, "%s: a kernel file's name must end in .cu, .c or .py",
+                   file);
 }
 
 /* The position of the directive's keyword in a list, or -1. */
@@ -53,8 +66,8 @@ static bool read_buffer(kb_problem *problem, const kb_directive *directive, GErr
     if (index < 0)
         return true;
     GPtrArray *list = roles[index] == KB_SCALAR ? problem->scalars : problem->buffers;
-    if (list->len == MAX_BUFFERS)
-        return kb_fail(error, KB_ERROR_INPUT, "a problem has at most %d of these", MAX_BUFFERS);
+    if (list->len == KB_MAX_BUFFERS)
+        return kb_fail(error, KB_ERROR_INPUT, "a problem has at most %d of these", KB_MAX_BUFFERS);
     kb_buffer *buffer = kb_buffer_parse(directive, roles[index], error);
     if (buffer)
         g_ptr_array_add(list, buffer);
@@ -79,6 +92,27 @@ static bool read_role_file(kb_problem *problem, const kb_directive *directive, G
     role->function = parts[1] ? g_strdup(g_strstrip(parts[1])) : NULL;
     kb_language language;
     return kb_language_of(role->path, &language, error);
+}
+
+static bool read_setting(kb_problem *problem, const kb_directive *directive, GError **error)
+{
+    if (kb_directive_is(directive, "suite")) {
+        g_free(problem->suite.path);
+        problem->suite = (kb_role_file){directive, g_strdup(directive->text), NULL};
+    }
+    if (!kb_directive_is(directive, "tf32"))
+        return true;
+    for (problem->tf32 = 0; kb_tf32_names[problem->tf32]; problem->tf32++) {
+        if (g_ascii_strcasecmp(directive->text, kb_tf32_names[problem->tf32]) == 0)
+            return true;
+    }
+    return kb_scan_fail(directive->text, "on, off or convolutions", error);
+}
+
+static double default_rtol(const kb_problem *problem, const kb_buffer *buffer)
+{
+    bool is_float = buffer->type->format.kind == KB_FLOAT;
+    return MAX(buffer->type->rtol, problem->tf32 && is_float ? TF32_RTOL : 0);
 }
 
 static bool read_bounds(const char *at, double *rtol, double *atol, GError **error)
@@ -117,7 +151,7 @@ static bool apply_tolerance(kb_problem *problem, const char *at, bool named, GEr
     KB_EACH(kb_buffer, buffer, problem->buffers) {
         if (!kb_buffer_is_output(buffer) || (named && strcmp(buffer->name, name) != 0))
             continue;
-        double rtol = buffer->type->rtol, atol = NAN;
+        double rtol = default_rtol(problem, buffer), atol = NAN;
         if (!read_bounds(named ? rest : at, &rtol, &atol, error))
             return false;
         found = true;
@@ -157,24 +191,27 @@ static bool read_shapes(kb_problem *problem, bool timed, GError **error)
     }
     return problem->case_count > 0 ||
            kb_fail(error, KB_ERROR_INPUT,
-                   "%s:1: no shape to time; add a line such as `// kband: case n=4096`",
-                   problem->file);
+                   "%s:1: no shape to time; add a line such as `%s kband: case n=4096`",
+                   problem->file, kb_language_comment(problem->language));
 }
 
 static bool read_contract(kb_problem *problem, GError **error)
 {
     if (!problem->directives->len)
         return kb_fail(error, KB_ERROR_INPUT,
-                       "%s:1: no `// kband:` lines; a problem needs `case`, `in`, `out` and "
+                       "%s:1: no `%s kband:` lines; a problem needs `case`, `in`, `out` and "
                        "`launch` or `call`",
-                       problem->file);
+                       problem->file, kb_language_comment(problem->language));
     KB_EACH(kb_directive, line, problem->directives) {
-        if (!read_buffer(problem, line, error) || !read_role_file(problem, line, error))
+        if (!read_buffer(problem, line, error) || !read_role_file(problem, line, error) ||
+            !read_setting(problem, line, error))
             return kb_directive_blame(problem->file, line, error);
     }
     bool has_output = false;
-    KB_EACH(kb_buffer, buffer, problem->buffers)
+    KB_EACH(kb_buffer, buffer, problem->buffers) {
         has_output |= kb_buffer_is_output(buffer);
+        buffer->rtol = default_rtol(problem, buffer);
+    }
     if (!has_output)
         return kb_fail(error, KB_ERROR_INPUT, "%s:1: no output; add an `out` or `inout` line",
                        problem->file);
@@ -197,12 +234,21 @@ kb_problem *kb_problem_parse(const char *file, const char *text, GError **error)
     return g_steal_pointer(&problem);
 }
 
-char *kb_problem_contract(const kb_problem *problem, bool with_checks)
+bool kb_problem_read_task(kb_problem *problem, const cJSON *files, GError **error)
+{
+    const kb_role_file *suite = &problem->suite;
+    return !suite->path || (problem->task = cJSON_Parse(kb_json_string(files, suite->path, ""))) ||
+           kb_fail(error, KB_ERROR_INPUT, "%s:%d: %s is not a task as kband writes one",
+                   problem->file, suite->directive->line, suite->path);
+}
+
+char *kb_problem_contract(const kb_problem *problem, kb_language language, bool with_checks)
 {
     GString *contract = g_string_new(NULL);
     KB_EACH(kb_directive, line, problem->directives) {
         if (line->side == KB_CONTRACT && (with_checks || !kb_directive_is(line, "check")))
-            g_string_append_printf(contract, "// kband: %s %s\n", line->keyword, line->text);
+            g_string_append_printf(contract, "%s kband: %s%s%s\n", kb_language_comment(language),
+                                   line->keyword, *line->text ? " " : "", line->text);
     }
     return g_string_free(contract, false);
 }

@@ -1,8 +1,15 @@
 #pragma once
 
+#include "common/json.h"
 #include "profiler/problem/buffer.h"
 
-typedef enum { KB_LANGUAGE_CUDA, KB_LANGUAGE_C } kb_language;
+typedef enum { KB_LANGUAGE_CUDA, KB_LANGUAGE_C, KB_LANGUAGE_PYTHON, KB_LANGUAGES } kb_language;
+
+/* Where PyTorch may compute f32 in TF32. */
+typedef enum { KB_TF32_OFF, KB_TF32_CONVOLUTIONS, KB_TF32_ON } kb_tf32;
+
+/* As the `tf32` line spells them; ends with NULL. */
+extern const char *const kb_tf32_names[];
 
 typedef struct {
     const kb_directive *directive;
@@ -36,6 +43,9 @@ typedef struct {
     GPtrArray *shapes;     /* kb_shape: the cases, then the checks. */
     guint case_count;
     kb_role_file roles[KB_ROLE_FILES]; /* With no path where the file's own kernel serves. */
+    kb_tf32 tf32;
+    kb_role_file suite; /* Of a problem from a public suite: the file that describes its task... */
+    cJSON *task;        /* ...and what that holds, after kb_problem_read_task. */
 } kb_problem;
 
 /* `file` gives the language and is named in errors, which read "file:line: cause". */
@@ -45,11 +55,18 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(kb_problem, kb_problem_free)
 
 bool kb_language_of(const char *file, kb_language *language, GError **error);
 
-/* ".cu" or ".c" */
+/* Sets `task` if there is a `suite` line. `files` has the text of each file that the problem names.
+ */
+bool kb_problem_read_task(kb_problem *problem, const cJSON *files, GError **error);
+
+/* ".cu", ".c" or ".py" */
 const char *kb_language_suffix(kb_language language);
 
-/* The contract as directive lines, with or without the hidden shapes. */
-char *kb_problem_contract(const kb_problem *problem, bool with_checks);
+/* "//" or "#" */
+const char *kb_language_comment(kb_language language);
+
+/* The contract as directive lines of a language, with or without the hidden shapes. */
+char *kb_problem_contract(const kb_problem *problem, kb_language language, bool with_checks);
 
 /* Fails when the name is taken by a size, constant or buffer. */
 bool kb_problem_name_is_free(const kb_problem *problem, const char *name, GError **error);

@@ -66,6 +66,23 @@ static bool set_macro(GStrv lines, GStrv code, const char *name, int64_t value)
     return found;
 }
 
+/* The same for Python's `NAME = VALUE` at the top level, where the value may be a tl.constexpr. */
+static bool set_global(GStrv lines, const char *name, int64_t value)
+{
+    g_autofree char *pattern = g_strdup_printf(
+        "^(%s\\s*(?::[^=]*)?=\\s*(?:[\\w.]*constexpr\\()?)-?\\w+(?=\\)?\\s*(#|$))", name);
+    g_autoptr(GRegex) assignment = g_regex_new(pattern, G_REGEX_RAW, 0, NULL);
+    g_autofree char *replacement = g_strdup_printf("\\g<1>%" G_GINT64_FORMAT, value);
+    bool found = false;
+    for (int i = 0; lines[i]; i++) {
+        if (!g_str_has_prefix(lines[i], name) || !g_regex_match(assignment, lines[i], 0, NULL))
+            continue;
+        replace_line(lines, i, g_regex_replace(assignment, lines[i], -1, 0, replacement, 0, NULL));
+        found = true;
+    }
+    return found;
+}
+
 static bool is_type_word(const char *at)
 {
     g_autofree char *word = kb_scan_name(&at);
@@ -124,7 +141,10 @@ static GStrv lines_at_setting(const kb_plan *plan, const kb_setting *setting, GS
 {
     GStrv lines = g_strsplit_set(plan->text, "\n", -1);
     KB_EACH(kb_knob, knob, plan->knobs) {
-        bool found = set_macro(lines, code, knob->name, knob->values[setting->choice[knob_index]]);
+        int64_t value = knob->values[setting->choice[knob_index]];
+        bool found = plan->language == KB_LANGUAGE_PYTHON
+                         ? set_global(lines, knob->name, value)
+                         : set_macro(lines, code, knob->name, value);
         if (defined)
             defined[knob_index] = found;
     }
@@ -136,14 +156,15 @@ char *kb_plan_source(const kb_plan *plan, const kb_setting *setting)
     bool defined[KB_MAX_KNOBS];
     g_auto(GStrv) code = code_lines(plan->text);
     g_auto(GStrv) lines = lines_at_setting(plan, setting, code, defined);
+    bool python = plan->language == KB_LANGUAGE_PYTHON;
     KB_EACH(kb_directive, directive, plan->directives) {
         /* A `/ *` directive may open a comment that goes on, so only the `//` ones are dropped. */
         const char *at = lines[directive->line - 1];
-        if (kb_scan_token(&at, "//") && !strstr(at, "*/"))
+        if (python || (kb_scan_token(&at, "//") && !strstr(at, "*/")))
             *lines[directive->line - 1] = '\0';
     }
     KB_EACH(kb_knob, knob, plan->knobs) {
-        int use = defined[knob_index] ? -1 : first_undeclared_use(code, knob->name);
+        int use = python || defined[knob_index] ? -1 : first_undeclared_use(code, knob->name);
         if (use < 0)
             continue;
         int at = definition_line(code, use);
@@ -157,11 +178,7 @@ char *kb_plan_source(const kb_plan *plan, const kb_setting *setting)
 /* What follows a directive's text on its line: a comment, or the end of the one it stands in. */
 static const char *directive_tail(const char *line)
 {
-    const char *at = strchrnul(line, ':');
-    while (*at && strncmp(at, "//", 2) != 0 && strncmp(at, "/*", 2) != 0 &&
-           strncmp(at, "*/", 2) != 0)
-        at++;
-    return at;
+    return kb_directive_tail(strchrnul(line, ':'), line[strspn(line, " \t")] == '#');
 }
 
 static char *tune_line(const char *old, const kb_knob *knob, int first)
@@ -193,7 +210,8 @@ static char *pick_lines(const kb_plan *plan, const kb_setting *settings, guint c
         if (seen || memcmp(&settings[i], &settings[0], sizeof *settings) == 0)
             continue;
         g_autofree char *values = kb_setting_describe(plan, &settings[i]);
-        g_string_append_printf(picks, "\n// kband: pick %s if %s", values, shape->condition);
+        g_string_append_printf(picks, "\n%s kband: pick %s if %s",
+                               kb_language_comment(plan->language), values, shape->condition);
     }
     return g_string_free(picks, false);
 }

@@ -2,7 +2,8 @@
 
 #include "profiler/problem/plan.h"
 
-/* The source as the compiler gets it: knobs set, directives blank, line numbers kept. */
+/* The source as the compiler gets it: knobs set, directives blank, line numbers kept. A Python
+ * knob that the source does not assign is left to the runner. */
 char *kb_plan_source(const kb_plan *plan, const kb_setting *setting);
 
 /* The file rewritten to use settings[i] at case i: the first becomes the default, and the cases

@@ -102,7 +102,8 @@ static bool apply_condition(kb_shape *shape, const kb_directive *directive, GErr
     return number > 0 || kb_fail(error, KB_ERROR_INPUT, "%s must be over 0", directive->keyword);
 }
 
-static bool place_buffer(kb_shape *shape, const kb_buffer *buffer, GHashTable *data, GError **error)
+static bool place_buffer(const kb_problem *problem, kb_shape *shape, const kb_buffer *buffer,
+                         GHashTable *data, GError **error)
 {
     int index = (int)shape->extent_count++;
     kb_extent *extent = &shape->extents[index];
@@ -110,6 +111,8 @@ static bool place_buffer(kb_shape *shape, const kb_buffer *buffer, GHashTable *d
         !kb_buffer_choose_data(buffer, g_hash_table_lookup(data, buffer->name), shape->scope,
                                extent, error))
         return false;
+    if (extent->custom && !problem->suite.path)
+        return kb_fail(error, KB_ERROR_INPUT, "`custom` is for suites; use an `inputs` line");
     if (buffer->role != KB_SCALAR) {
         shape->bytes += (double)extent->size_bytes * (buffer->role == KB_INOUT ? 2 : 1);
         return define(shape, buffer->name, (kb_value){.kind = KB_POINTER, .index = index}, error);
@@ -132,7 +135,7 @@ static bool build(const kb_problem *problem, kb_shape *shape, const char *text, 
         const kb_buffer *buffer = i < problem->buffers->len
                                       ? problem->buffers->pdata[i]
                                       : problem->scalars->pdata[i - problem->buffers->len];
-        if (!place_buffer(shape, buffer, data, error))
+        if (!place_buffer(problem, shape, buffer, data, error))
             return kb_directive_blame(problem->file, buffer->directive, error);
     }
     KB_EACH(kb_directive, line, problem->directives) {

@@ -9,10 +9,13 @@
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
+#include <sys/sysinfo.h>
 #include <unistd.h>
 
 #define MAX_PRIVATE_BYTES ((rlim_t)4 << 30)
 #define MAX_FILE_BYTES ((rlim_t)256 << 20)
+
+enum { MAX_NEW_THREADS = 2048 };
 
 static void limit(int resource, rlim_t most)
 {
@@ -29,9 +32,14 @@ void kb_confine_resources(void)
 #endif
 }
 
+static long landlock_version(void)
+{
+    return syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION);
+}
+
 bool kb_can_confine_files(void)
 {
-    return syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION) >= 1;
+    return landlock_version() >= 1;
 }
 
 static void allow_path(int ruleset, const char *path, __u64 access)
@@ -47,18 +55,20 @@ static void allow_path(int ruleset, const char *path, __u64 access)
     close(rule.parent_fd);
 }
 
-bool kb_confine_files(const char *const *readable, const char *folder, GError **error)
+bool kb_confine_files(const char *const *readable, const char *const *writable, GError **error)
 {
     if (!kb_can_confine_files())
         return true;
-    const __u64 everything = (LANDLOCK_ACCESS_FS_MAKE_SYM << 1) - 1;
+    /* From version 2 on, a ruleset can permit moving a file to another folder, as caches do. */
+    const __u64 everything = (LANDLOCK_ACCESS_FS_MAKE_SYM << MIN(landlock_version(), 2)) - 1;
     struct landlock_ruleset_attr handled = {.handled_access_fs = everything};
     int ruleset = (int)syscall(SYS_landlock_create_ruleset, &handled, sizeof handled, 0);
     for (; *readable; readable++)
         allow_path(ruleset, *readable,
                    LANDLOCK_ACCESS_FS_EXECUTE | LANDLOCK_ACCESS_FS_READ_FILE |
                        LANDLOCK_ACCESS_FS_READ_DIR);
-    allow_path(ruleset, folder, everything);
+    for (; *writable; writable++)
+        allow_path(ruleset, *writable, everything);
     allow_path(ruleset, "/dev/null", everything);
     bool confined = (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
                      syscall(SYS_landlock_restrict_self, ruleset, 0) == 0) ||
@@ -87,6 +97,25 @@ bool kb_confine_network(bool local_sockets, GError **error)
     scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
     seccomp_rule_add(filter, SCMP_ACT_ERRNO(EPERM), SCMP_SYS(socket), local_sockets ? 1 : 0,
                      SCMP_A0(SCMP_CMP_NE, AF_UNIX, 0));
+    return load_filter(filter, SCMP_ACT_ERRNO(EPERM), denied, G_N_ELEMENTS(denied), error);
+}
+
+bool kb_confine_processes(GError **error)
+{
+    /* The limit is on all of a user's threads, and those that exist already count. */
+    struct sysinfo system = {0};
+    sysinfo(&system);
+    limit(RLIMIT_NPROC, (rlim_t)system.procs + MAX_NEW_THREADS);
+
+    static const int denied[] = {SCMP_SYS(connect), SCMP_SYS(tkill), SCMP_SYS(rt_sigqueueinfo),
+                                 SCMP_SYS(rt_tgsigqueueinfo), SCMP_SYS(pidfd_send_signal)};
+    scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
+    struct scmp_arg_cmp another = SCMP_A0(SCMP_CMP_NE, (scmp_datum_t)getpid(), 0);
+    seccomp_rule_add(filter, SCMP_ACT_ERRNO(EPERM), SCMP_SYS(kill), 1, another);
+    seccomp_rule_add(filter, SCMP_ACT_ERRNO(EPERM), SCMP_SYS(tgkill), 1, another);
+    /* These seem to work, since build tools give up otherwise. */
+    seccomp_rule_add(filter, SCMP_ACT_ERRNO(0), SCMP_SYS(setpgid), 0);
+    seccomp_rule_add(filter, SCMP_ACT_ERRNO(0), SCMP_SYS(setsid), 0);
     return load_filter(filter, SCMP_ACT_ERRNO(EPERM), denied, G_N_ELEMENTS(denied), error);
 }
 

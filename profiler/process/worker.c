@@ -26,6 +26,8 @@ static GStrv worker_environment(void)
                                        "XDG_DATA_HOME",
                                        "KBAND_HOME",
                                        "KBAND_CC",
+                                       "KBAND_PYTHON",
+                                       "PYTHONPATH",
                                        "CUDA_HOME",
                                        "CUDA_PATH",
                                        "CUDA_VISIBLE_DEVICES",
@@ -52,13 +54,17 @@ static void detach_from_terminal(G_GNUC_UNUSED void *data)
     prctl(PR_SET_PDEATHSIG, SIGKILL);
 }
 
+static bool connect_ends(int *ends, GError **error)
+{
+    return socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0 ||
+           kb_fail(error, KB_ERROR_MACHINE, "socketpair: %s", g_strerror(errno));
+}
+
 kb_worker *kb_worker_start(const char *role, char *const *wrapper, bool quiet, GError **error)
 {
     int ends[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) {
-        g_set_error(error, KB_ERROR, KB_ERROR_MACHINE, "socketpair: %s", g_strerror(errno));
+    if (!connect_ends(ends, error))
         return NULL;
-    }
     signal(SIGPIPE, SIG_IGN);
     g_auto(GStrv) environment = worker_environment();
     /* By this path the program is the same even if its file has been replaced since. */
@@ -89,7 +95,50 @@ static void reap(kb_worker *worker)
         return;
     kill(-worker->pid, SIGKILL);
     TEMP_FAILURE_RETRY(waitpid(worker->pid, &worker->status, 0));
+    /* Once this process adopts orphans, it gets the worker's too. */
+    while (waitpid(-worker->pid, NULL, 0) > 0) {
+    }
     worker->pid = 0;
+}
+
+kb_worker *kb_worker_fork(kb_worker *parent, double timeout_s, GError **error)
+{
+    int ends[2];
+    if (!connect_ends(ends, error))
+        return NULL;
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    g_autoptr(kb_channel) channel = kb_channel_new(ends[0], ends[0]);
+    kb_message *request = kb_message_new("fork");
+    request->fd = ends[1];
+    bool sent = kb_worker_send(parent, request, error);
+    kb_message_free(request);
+    g_autoptr(kb_message) greeting =
+        sent ? kb_channel_receive(channel, timeout_s, NULL, error) : NULL;
+    if (!greeting)
+        return NULL;
+    kb_worker *worker = g_new(kb_worker, 1);
+    *worker = (kb_worker){.pid = kb_json_int(greeting->head, "pid", 0),
+                          .channel = g_steal_pointer(&channel)};
+    return worker;
+}
+
+void kb_worker_greet(kb_channel *channel, int adopter)
+{
+    while (getppid() != adopter) {
+        if (kill(adopter, 0) != 0)
+            _exit(EXIT_FAILURE);
+        g_usleep(G_TIME_SPAN_MILLISECOND);
+    }
+    detach_from_terminal(NULL);
+    g_autoptr(kb_message) greeting = kb_message_new(NULL);
+    cJSON_AddNumberToObject(greeting->head, "pid", getpid());
+    kb_channel_send(channel, greeting, NULL);
+}
+
+void kb_worker_freeze(const kb_worker *worker, bool frozen)
+{
+    if (worker->pid)
+        kill(-worker->pid, frozen ? SIGSTOP : SIGCONT);
 }
 
 void kb_worker_free(kb_worker *worker)
@@ -110,6 +159,13 @@ void kb_worker_finish(kb_worker *worker)
 bool kb_worker_is_alive(const kb_worker *worker)
 {
     return worker->pid != 0;
+}
+
+double kb_now_us(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec * 1e6 + (double)now.tv_nsec / 1e3;
 }
 
 void kb_die_after(int timer, double seconds)

@@ -13,6 +13,16 @@ typedef struct kb_worker kb_worker;
  * kernels can print to it. */
 kb_worker *kb_worker_start(const char *role, char *const *wrapper, bool quiet, GError **error);
 
+/* A copy of a worker that answers "fork". The copy gets a channel of its own, becomes this
+ * process's child, and calls kb_worker_greet. */
+kb_worker *kb_worker_fork(kb_worker *parent, double timeout_s, GError **error);
+
+/* In such a copy, whose parent is about to exit and leave it to the process `adopter`. */
+void kb_worker_greet(kb_channel *channel, int adopter);
+
+/* Stops the worker and all that it started, or lets them go on. */
+void kb_worker_freeze(const kb_worker *worker, bool frozen);
+
 /* Kills the worker and what it started. */
 void kb_worker_free(kb_worker *worker);
 
@@ -29,6 +39,9 @@ kb_message *kb_worker_receive(kb_worker *worker, double timeout_s, GCancellable 
 kb_message *kb_worker_call(kb_worker *worker, kb_message *request, double timeout_s,
                            GError **error);
 bool kb_worker_is_alive(const kb_worker *worker);
+
+/* The monotonic clock, to the nanosecond. */
+double kb_now_us(void);
 
 /* Has this process killed, as a timeout, after so long on an interval timer. 0 calls it off. */
 void kb_die_after(int timer, double seconds);

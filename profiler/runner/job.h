@@ -35,6 +35,12 @@ typedef struct {
     double per_call_s; /* ...this for each call. */
     int setup_count;   /* So many commands come before the clock starts. */
     int command_count;
+
+    /* The rest is for Python, whose jobs have only commands of set-up. */
+    const char *script; /* The call, as kb_python_script gives it. */
+    uint64_t shape_id;
+    bool uncaptured; /* Time it as a plain call. */
+
     kb_command commands[];
 } kb_job;
 
@@ -50,9 +56,22 @@ typedef struct {
     double peak_bytes; /* All the memory that a call held: buffers, scratch and its own. */
 } kb_resources;
 
+enum { KB_NAMED_KERNELS = 6 };
+
+typedef struct {
+    char name[96];
+    double share; /* Of the time of all. */
+} kb_kernel_share;
+
 typedef struct {
     double times_us[KB_MAX_CALLS];
+    double round_trip_us; /* Of the whole job, by the judge's clock. */
     kb_resources resources;
+
+    /* Of Python code on a GPU. */
+    bool uncaptured;
+    int launches;
+    kb_kernel_share kernels[KB_NAMED_KERNELS]; /* The longest first; the rest have no name. */
 } kb_outcome;
 
 typedef struct {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "profiler/compile/compiler.h"
+#include "profiler/python/nursery.h"
 
 /* The judge's handle on a process that runs kernels. The process starts when it is needed, and a
  * fresh one replaces it after any fault. */
@@ -10,6 +11,10 @@ typedef struct kb_runner kb_runner;
  * and sockets of their own, is not `confined`. */
 kb_runner *kb_runner_new(const kb_backend *backend, int device_index, GBytes *support,
                          bool confined);
+
+/* Makes a new runner one for Python. Only those that are alike in `trusted` share compiled code.
+ * One that is `frozen` cannot run between its jobs. */
+void kb_runner_use_python(kb_runner *runner, kb_nursery *nursery, bool trusted, bool frozen);
 void kb_runner_free(kb_runner *runner);
 
 /* Starts the process without waiting for it. */
@@ -39,5 +44,8 @@ bool kb_runner_run(kb_runner *runner, const kb_binary *binary, const kb_job *job
 bool kb_runner_count(kb_runner *runner, const kb_binary *binary, const kb_job *job,
                      kb_counters *counters, GError **error);
 
-/* The runner process's main loop. */
-void kb_runner_serve(kb_channel *channel);
+/* Loads a binary now, and not at its first job. */
+bool kb_runner_load(kb_runner *runner, const kb_binary *binary, GError **error);
+
+/* Puts a question to a Python runner's adapter, taking `argument`, which may be NULL. */
+cJSON *kb_runner_ask(kb_runner *runner, const char *question, cJSON *argument, GError **error);

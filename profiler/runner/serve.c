@@ -1,13 +1,24 @@
+#include "profiler/runner/serve.h"
+
 #include "profiler/process/confine.h"
 #include "profiler/process/worker.h"
-#include "profiler/runner/runner.h"
 
 #include <sys/resource.h>
 
 typedef struct {
+    const kb_runner_host *host; /* NULL in a native runner. */
     const kb_runner_ops *ops;
     GHashTable *modules; /* By slot. */
 } runner_state;
+
+static bool confine_native(GError **error)
+{
+    static const char *const readable[] = {"/usr/lib",     "/usr/lib64",       "/lib",
+                                           "/lib64",       "/etc/ld.so.cache", "/sys",
+                                           "/proc/driver", "/proc/self",       NULL};
+    return kb_confine_files(readable, (const char *const[]){"/dev", NULL}, error) &&
+           kb_confine_network(true, error);
+}
 
 static bool handle_open(void *data, const kb_message *request, G_GNUC_UNUSED kb_message *reply,
                         GError **error)
@@ -17,15 +28,14 @@ static bool handle_open(void *data, const kb_message *request, G_GNUC_UNUSED kb_
         kb_backend_find(kb_json_string(request->head, "backend", ""), error);
     if (!backend)
         return false;
-    state->ops = backend->runner;
-    state->modules = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)state->ops->unload);
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
-    static const char *const readable[] = {"/usr/lib",     "/usr/lib64",       "/lib",
-                                           "/lib64",       "/etc/ld.so.cache", "/sys",
-                                           "/proc/driver", "/proc/self",       NULL};
-    return state->ops->open(kb_json_int(request->head, "index", 0), request->body, error) &&
-           (!kb_json_bool(request->head, "confined") ||
-            (kb_confine_files(readable, "/dev", error) && kb_confine_network(true, error)));
+    state->ops = state->host ? state->host->open(backend, request, error) : backend->runner;
+    if (!state->ops)
+        return false;
+    state->modules = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)state->ops->unload);
+    return state->host ||
+           (state->ops->open(kb_json_int(request->head, "index", 0), request->body, error) &&
+            (!kb_json_bool(request->head, "confined") || confine_native(error)));
 }
 
 static bool handle_map(void *data, const kb_message *request, kb_message *reply, GError **error)
@@ -61,48 +71,62 @@ static bool handle_load(void *data, const kb_message *request, G_GNUC_UNUSED kb_
                         GError **error)
 {
     const runner_state *state = data;
-    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
-    const cJSON *function = NULL, *functions = kb_json_get(request->head, "functions");
-    cJSON_ArrayForEach(function, functions)
-        g_strv_builder_add(builder, kb_json_string(function, "symbol", ""));
-    g_auto(GStrv) symbols = g_strv_builder_end(builder);
-    kb_module *module = state->ops->load(request->body, (const char *const *)symbols, error);
+    kb_module *module =
+        state->ops->load(request->body, kb_json_get(request->head, "functions"), error);
     if (module)
         g_hash_table_insert(state->modules, slot_of(request), module);
     return module != NULL;
 }
 
+static kb_job *job_of(const kb_message *request)
+{
+    kb_job *job = g_memdup2(g_bytes_get_data(request->body, NULL), g_bytes_get_size(request->body));
+    job->script = kb_json_string(request->head, "script", NULL);
+    return job;
+}
+
 static bool handle_run(void *data, const kb_message *request, kb_message *reply, GError **error)
 {
     const runner_state *state = data;
+    g_autofree kb_job *job = job_of(request);
     kb_outcome *outcome = g_new0(kb_outcome, 1);
     reply->body = g_bytes_new_take(outcome, sizeof *outcome);
-    return state->ops->run(g_hash_table_lookup(state->modules, slot_of(request)),
-                           g_bytes_get_data(request->body, NULL), outcome, error);
+    return state->ops->run(g_hash_table_lookup(state->modules, slot_of(request)), job, outcome,
+                           error);
 }
 
 static bool handle_count(void *data, const kb_message *request, kb_message *reply, GError **error)
 {
     const runner_state *state = data;
+    g_autofree kb_job *job = job_of(request);
     kb_counters *counters = g_new0(kb_counters, 1);
     reply->body = g_bytes_new_take(counters, sizeof *counters);
-    return state->ops->count(g_hash_table_lookup(state->modules, slot_of(request)),
-                             g_bytes_get_data(request->body, NULL), counters, error);
+    return state->ops->count(g_hash_table_lookup(state->modules, slot_of(request)), job, counters,
+                             error);
 }
 
-void kb_runner_serve(kb_channel *channel)
+static bool handle_ask(void *data, const kb_message *request, kb_message *reply, GError **error)
 {
-    static const kb_handler handlers[] = {{"open", handle_open},
-                                          {"map", handle_map},
-                                          {"unmap", handle_unmap},
-                                          {"load", handle_load},
-                                          {"run", handle_run},
-                                          {"count", handle_count},
-                                          {0}};
+    const runner_state *state = data;
+    return state->host->answer(request->head, reply->head, error);
+}
+
+void kb_runner_serve_hosted(kb_channel *channel, const kb_runner_host *host)
+{
+    static const kb_handler handlers[] = {{"open", handle_open},   {"map", handle_map},
+                                          {"unmap", handle_unmap}, {"load", handle_load},
+                                          {"run", handle_run},     {"count", handle_count},
+                                          {"ask", handle_ask},     {0}};
     static runner_state state;
+    state.host = host;
     while (kb_serve(channel, handlers, &state, KB_REST_AFTER_S)) {
         if (state.ops && state.ops->rest)
             state.ops->rest();
         kb_channel_await(channel);
     }
+}
+
+void kb_runner_serve(kb_channel *channel)
+{
+    kb_runner_serve_hosted(channel, NULL);
 }

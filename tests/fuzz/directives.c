@@ -54,7 +54,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     g_autoptr(kb_problem) problem = kb_problem_parse("k.cu", text, &error);
     if (!accepted(problem, &error))
         return 0;
-    for (kb_language language = KB_LANGUAGE_CUDA; language <= KB_LANGUAGE_C; language++) {
+    for (kb_language language = KB_LANGUAGE_CUDA; language < KB_LANGUAGES; language++) {
         g_autoptr(kb_plan) plan = kb_plan_parse(problem, "k.c", text, language, &error);
         if (accepted(plan, &error))
             run_plan(plan);

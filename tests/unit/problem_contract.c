@@ -23,7 +23,7 @@ static void test_shapes_are_measured(void)
     g_assert_cmpint(second->extents[0].distribution.order, ==, KB_SORTED);
     g_autofree char *position = kb_extent_position(&second->extents[0], 29);
     g_assert_cmpstr(position, ==, "[3, 2]");
-    g_autofree char *shown = kb_problem_contract(problem, false);
+    g_autofree char *shown = kb_problem_contract(problem, KB_LANGUAGE_C, false);
     g_assert_null(strstr(shown, "check"));
     assert_contains(shown, "// kband: assume n > m\n");
 }

@@ -97,7 +97,7 @@ static const struct data_case {
 static double *draw(const struct data_case *row, uint64_t seed, uint64_t parts)
 {
     g_autofree uint64_t *memory = g_new0(uint64_t, COUNT);
-    kb_fill fill = {(uintptr_t)memory, COUNT, ROW, seed, format_of(row->type), row->data, 0};
+    kb_fill fill = {(uintptr_t)memory, COUNT, ROW, seed, format_of(row->type), row->data, 0, false};
     for (uint64_t part = 0; part < parts; part++)
         kb_fill_part(&fill, part, parts);
     double *values = g_new(double, COUNT);

@@ -47,6 +47,10 @@ extern "C" __global__ void flush(uint4 *zeros, uint64_t count, long long cycles)
     }
 }
 
+extern "C" __global__ void nothing()
+{
+}
+
 static __device__ uint64_t nanoseconds()
 {
     uint64_t now;

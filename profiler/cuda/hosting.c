@@ -1,0 +1,148 @@
+/* Records what host code launches as a graph, so that only the GPU's work is under the clock. */
+
+#include "profiler/cuda/counters.h"
+#include "profiler/cuda/cuda.h"
+#include "profiler/cuda/run.h"
+#include "profiler/cuda/shares.h"
+
+/* Launching a graph takes the host as long as several commands do, and a little more for each
+ * node. */
+enum { COMMANDS_PER_GRAPH = 8, NODES_PER_COMMAND = 8 };
+enum { CALIBRATION_CALLS = 15 };
+
+struct kb_graph {
+    CUgraph recording; /* NULL once it has been looked into. */
+    CUgraphExec runnable;
+    size_t nodes;
+    kb_outcome findings;
+};
+
+static struct {
+    CUevent start, end;
+    CUstream stream;  /* For recording an empty launch. */
+    double offset_us; /* What the clock reads more for a graph than for the same launches. */
+} timer;
+
+static bool execute(const kb_command *commands, size_t count, GError **error)
+{
+    return kb_cuda_write_memory(commands, count, error) &&
+           kb_kernel_ok(cu.cuCtxSynchronize(), error);
+}
+
+static bool prepare(const kb_job *job, GError **error)
+{
+    return kb_cuda_prepare(job, 0, error) && execute(NULL, 0, error);
+}
+
+/* It synchronises with the default stream. So a launch on that one, which a recording would miss,
+ * makes the recording fail. */
+static uint64_t new_stream(void)
+{
+    CUstream stream = NULL;
+    cu.cuStreamCreate(&stream, CU_STREAM_DEFAULT);
+    return (uint64_t)stream;
+}
+
+static void forget(kb_graph *graph)
+{
+    g_clear_pointer(&graph->recording, cu.cuGraphDestroy);
+    g_clear_pointer(&graph->runnable, cu.cuGraphExecDestroy);
+    g_free(graph);
+}
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(kb_graph, forget)
+
+static kb_graph *record(uint64_t stream, kb_call_part launch, kb_module *module, const kb_job *job)
+{
+    if (cu.cuStreamBeginCapture((CUstream)stream, CU_STREAM_CAPTURE_MODE_RELAXED) != CUDA_SUCCESS)
+        return NULL;
+    g_autoptr(kb_graph) graph = g_new0(kb_graph, 1);
+    bool launched = launch(module, job, NULL);
+    bool recorded =
+        cu.cuStreamEndCapture((CUstream)stream, &graph->recording) == CUDA_SUCCESS && launched &&
+        cu.cuGraphGetNodes(graph->recording, NULL, &graph->nodes) == CUDA_SUCCESS &&
+        cu.cuGraphInstantiateWithFlags(&graph->runnable, graph->recording, 0) == CUDA_SUCCESS;
+    return recorded ? g_steal_pointer(&graph) : NULL;
+}
+
+static bool launch_nothing(CUstream stream, GError **error)
+{
+    CUfunction kernel = NULL;
+    return CU(cuModuleGetFunction(&kernel, cu.support, "nothing")) &&
+           CU(cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, stream, NULL, NULL));
+}
+
+static bool record_nothing(G_GNUC_UNUSED kb_module *module, G_GNUC_UNUSED const kb_job *job,
+                           GError **error)
+{
+    return launch_nothing(timer.stream, error);
+}
+
+/* With no graph, times an empty launch. */
+static bool time_launch(const kb_graph *graph, const kb_job *job, double *time_us, GError **error)
+{
+    int commands = COMMANDS_PER_GRAPH + (graph ? (int)(graph->nodes / NODES_PER_COMMAND) : 0);
+    float time_ms = 0;
+    bool timed = kb_cuda_prepare(job, commands, error) &&
+                 kb_kernel_ok(cu.cuEventRecord(timer.start, NULL), error) &&
+                 (graph ? kb_kernel_ok(cu.cuGraphLaunch(graph->runnable, NULL), error)
+                        : launch_nothing(NULL, error)) &&
+                 kb_kernel_ok(cu.cuEventRecord(timer.end, NULL), error) &&
+                 execute(NULL, 0, error) &&
+                 CU(cuEventElapsedTime(&time_ms, timer.start, timer.end));
+    *time_us = time_ms * 1e3;
+    return timed;
+}
+
+/* So that times compare with those of CUDA kernels. */
+static bool calibrate(GError **error)
+{
+    timer.stream = (CUstream)new_stream();
+    g_autoptr(kb_graph) graph = record((uint64_t)timer.stream, record_nothing, NULL, NULL);
+    if (!CU(cuEventCreate(&timer.start, 0)) || !CU(cuEventCreate(&timer.end, 0)))
+        return false;
+    double least_us[2] = {INFINITY, INFINITY};
+    for (int i = 0; i < 2 * CALIBRATION_CALLS; i++) {
+        double time_us = 0;
+        if (!time_launch(i % 2 ? graph : NULL, &(kb_job){.cold = true}, &time_us, error))
+            return false;
+        least_us[i % 2] = MIN(least_us[i % 2], time_us);
+    }
+    timer.offset_us = least_us[1] - least_us[0];
+    return true;
+}
+
+static bool replay(kb_graph *graph, const kb_job *job, int index, kb_outcome *outcome,
+                   GError **error)
+{
+    if (!timer.start && !calibrate(error))
+        return false;
+    if (graph->recording && !kb_cuda_find_shares(graph->recording, job, &graph->findings, error))
+        return false;
+    g_clear_pointer(&graph->recording, cu.cuGraphDestroy);
+    if (index == 0)
+        *outcome = graph->findings;
+    bool timed = time_launch(graph, job, &outcome->times_us[index], error);
+    outcome->times_us[index] -= timer.offset_us;
+    return timed;
+}
+
+static bool prepare_pass(G_GNUC_UNUSED kb_module *module, const kb_job *job, GError **error)
+{
+    return prepare(job, error);
+}
+
+static bool count(kb_call_part launch, kb_module *module, const kb_job *job, int launches,
+                  kb_counters *counters, GError **error)
+{
+    return kb_cuda_read_counters(prepare_pass, launch, module, job, launches, counters, error);
+}
+
+const kb_hosting_ops kb_cuda_hosting = {
+    .prepare = prepare,
+    .execute = execute,
+    .new_stream = new_stream,
+    .capture = record,
+    .replay = replay,
+    .forget = forget,
+    .count = count,
+};

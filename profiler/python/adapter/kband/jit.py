@@ -1,0 +1,102 @@
+"""Compiles a file's Triton kernels for all its shapes at once, into Triton's cache on disk."""
+
+import contextlib
+import json
+import os
+import signal
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import torch
+
+from kband.kernel import Kernel
+from kband.suites.drawing import Placing
+
+MOST_COMPILERS = 16
+LIMIT_S = 120
+# Triton's autotuner spends 125 ms on each setting at each shape, and this is enough to rank them.
+AUTOTUNE_MS = (2, 8)
+
+try:
+    import triton
+except ImportError:
+    triton = None
+else:
+    defaults = triton.testing.do_bench.__defaults__
+    triton.testing.do_bench.__defaults__ = AUTOTUNE_MS + defaults[len(AUTOTUNE_MS) :]
+    # Hashes all of Triton, once for every fork.
+    getattr(triton.runtime.cache, "triton_key", str)()
+
+
+def version() -> str:
+    return f", Triton {triton.__version__}" if triton else ""
+
+
+def in_fork(work: Callable[[], object]) -> int:
+    """Whatever fails there is met again, and reported, when the kernel is called."""
+    if (child := os.fork()) == 0:
+        with contextlib.suppress(BaseException):
+            signal.alarm(LIMIT_S)
+            work()
+        os._exit(0)
+    return child
+
+
+@contextlib.contextmanager
+def compiling_in_forks() -> Iterator[None]:
+    """Turns each launch into a compile in a process of its own. Cannot be undone."""
+    driver, compile_now = triton.runtime.driver.active, triton.compiler.compile
+    launch, most = triton.JITFunction.run, min(len(os.sched_getaffinity(0)), MOST_COMPILERS)
+    children: set[int] = set()
+    launchers: set[str] = set()
+
+    def start(work: Callable[[], object]) -> None:
+        if len(children) >= most:
+            children.discard(os.wait()[0])
+        children.add(in_fork(work))
+
+    def compile_later(source: Any, **options: Any) -> object:
+        start(lambda: compile_now(source, **options))
+        if (signature := str(source.signature)) not in launchers:
+            launchers.add(signature)
+            start(lambda: driver.launcher_cls(source, None))
+        return source
+
+    triton.compiler.compile = compile_later
+    triton.JITFunction.run = lambda self, *a, **k: launch(self, *a, **k | {"warmup": True})
+    triton.runtime.Autotuner.do_bench = lambda self, run, **_: run() or [1.0] * 3
+    triton.runtime.Autotuner.check_disk_cache = lambda self, key, configs, bench: bench()
+    yield
+    for child in children:
+        os.waitpid(child, 0)
+
+
+def rehearse(kernel: Kernel, scripts: list[dict[str, Any]]) -> None:
+    """Makes each call on tensors that have a shape and no data."""
+    meta = torch.device("meta")
+    kernel.stream = None
+    torch.Tensor.is_cuda = True
+    with compiling_in_forks():
+        for script in scripts:
+            with contextlib.suppress(Exception), Placing(meta):
+                kernel.bind(json.dumps(script), meta)
+                kernel.bound.run()
+
+
+def precompile(kernel: Kernel, scripts: list[dict[str, Any]]) -> None:
+    if not triton or "triton" not in kernel.unit["source"]:
+        return
+    driver = triton.runtime.driver.active
+    index, target = driver.get_current_device(), driver.get_current_target()
+    properties = torch.cuda.get_device_properties(index)
+
+    def work() -> None:
+        # A fork cannot ask the GPU.
+        driver.get_current_device = torch.cuda.current_device = lambda: index
+        driver.get_current_stream = lambda _: 0
+        driver.get_current_target = lambda: target
+        torch.cuda.get_device_properties = lambda *_: properties
+        torch.cuda.device = lambda *_: contextlib.nullcontext()
+        rehearse(kernel, scripts)
+
+    os.waitpid(in_fork(work), 0)
