@@ -1,8 +1,9 @@
 import functools
 import os
+import subprocess
 
 import pytest
-from harness import Dialect, Kband
+from harness import PYTHON, Dialect, Kband
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -40,4 +41,22 @@ def c():
 
 @pytest.fixture(params=["c", "cuda"])
 def dialect(request):
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture(scope="session")
+def torch_on_cpu():
+    """The options that run Python kernels."""
+    if subprocess.run([PYTHON, "-c", "import torch"], capture_output=True).returncode:
+        pytest.skip(f"{PYTHON} has no PyTorch; name an interpreter that has in KBAND_PYTHON")
+    return ("--python", PYTHON, "--device", "cpu")
+
+
+@pytest.fixture(scope="session")
+def torch_on_gpu(torch_on_cpu, cuda):
+    return ("--python", PYTHON, "--device", "cuda:0")
+
+
+@pytest.fixture(scope="session", params=["torch_on_cpu", "torch_on_gpu"])
+def torch_on(request):
     return request.getfixturevalue(request.param)

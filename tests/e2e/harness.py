@@ -9,6 +9,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAM = Path(os.environ.get("KBAND", ROOT / "build/kband")).resolve()
+PYTHON = os.environ.get("KBAND_PYTHON", "python3")
 
 
 class Kband:
