@@ -67,7 +67,12 @@ static bool time_launches(CUgraph graph, const kb_job *job, GArray *launches, GE
     return ran;
 }
 
-/* Without its return type and parameters. PyTorch has loaded the C++ library. */
+/* A return type, namespaces, parameters, and template arguments that do not say what it does. */
+#define NAME_NOISE                                                                                 \
+    "^void |\\(anonymous namespace\\)::|\\w+::|\\(.*|gpu_kernel_impl\\w*<|(, )?(std::)?array<.*|"  \
+    "<((\\d\\w*|float|int|long|true|false)(, )?)+>|\\b(\\d\\w*|float|int|long|true|false), "
+
+/* PyTorch has loaded the C++ library. */
 static char *name_of(CUfunction function)
 {
     const char *symbol = "unnamed";
@@ -75,8 +80,7 @@ static char *name_of(CUfunction function)
     char *(*demangle)(const char *, char *, size_t *, int *) = NULL;
     *(void **)&demangle = dlsym(kb_cuda_library_loaded("libstdc++.so.6"), "__cxa_demangle");
     g_autofree char *plain = demangle ? demangle(symbol, NULL, NULL, NULL) : NULL;
-    g_autoptr(GRegex) noise =
-        g_regex_new("^void |\\(anonymous namespace\\)::|at::native::|\\(.*", 0, 0, NULL);
+    g_autoptr(GRegex) noise = g_regex_new(NAME_NOISE, 0, 0, NULL);
     return g_regex_replace_literal(noise, plain ? plain : symbol, -1, 0, "", 0, NULL);
 }
 

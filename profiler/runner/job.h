@@ -59,7 +59,7 @@ typedef struct {
 enum { KB_NAMED_KERNELS = 6 };
 
 typedef struct {
-    char name[96];
+    char name[72];
     double share; /* Of the time of all. */
 } kb_kernel_share;
 

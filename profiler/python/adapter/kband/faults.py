@@ -1,5 +1,7 @@
 """Exceptions as verdicts, in words that help a repair."""
 
+import errno
+import os
 import re
 import traceback
 
@@ -53,6 +55,8 @@ def explain(error: BaseException, loading: bool = False, secret: bool = False) -
         return error.kind, error.without_sizes if secret else str(error)
     if lacked_room(error):
         return "machine", "the GPU is out of memory"
+    if os.strerror(errno.ENOSPC) in str(error):
+        return "machine", "there is no room on the disk to compile in"
     name = type(error).__name__
     compiling = loading or any(kind.__name__ in COMPILER_ERRORS for kind in type(error).__mro__)
     text = text_of(error)

@@ -36,9 +36,9 @@ class Host:
         tempfile.tempdir = request["folder"]
         os.chdir(request["folder"])
         os.environ.update(HOME=request["folder"], TMPDIR=request["folder"], USER="kband")
-        os.environ.update(
-            TRITON_CACHE_AUTOTUNING="1", TORCHINDUCTOR_CACHE_DIR=os.path.abspath("inductor")
-        )
+        for tool in ("TRITON", "TORCHINDUCTOR"):
+            os.environ[f"{tool}_CACHE_DIR"] = os.path.abspath(tool.lower())
+        os.environ["TRITON_CACHE_AUTOTUNING"] = "1"
         if request["backend"] == "cuda":
             self.device = torch.device("cuda", request["index"])
             torch.cuda.set_device(self.device)
