@@ -1,17 +1,18 @@
 #include "agent/cli/output.h"
 #include "agent/cli/session.h"
+#include "agent/cli/signals.h"
 #include "profiler/internal.h"
 
 #include <locale.h>
-#include <semaphore.h>
-#include <signal.h>
 #include <string.h>
-#include <unistd.h>
 
 #define MODEL_OPTIONS                                                                              \
     (KB_TAKES(BUDGET) | KB_TAKES(MODEL) | KB_TAKES(COMMAND) | KB_TAKES(EFFORT) |                   \
-     KB_TAKES(MAX_TOKENS) | KB_TAKES(WIDTH))
-#define COMMON_OPTIONS (KB_TAKES(DEVICE) | KB_TAKES(JSON))
+     KB_TAKES(MAX_TOKENS) | KB_TAKES(WIDTH) | CAP_OPTIONS)
+#define CAP_OPTIONS (KB_TAKES(MAX_COST) | KB_TAKES(MAX_TIME))
+#define NEW_RUN_OPTIONS (MODEL_OPTIONS | KB_TAKES(POLICY) | KB_TAKES(SEED) | KB_TAKES(OUT))
+#define JUDGE_OPTIONS (KB_TAKES(DEVICE) | KB_TAKES(LAUNCHER) | KB_TAKES(JUDGE_TIMEOUT))
+#define SCHEDULER_OPTIONS (JUDGE_OPTIONS | KB_TAKES(JUDGES) | KB_TAKES(RUNS))
 
 static const struct command {
     const char *name, *operands, *summary;
@@ -20,15 +21,26 @@ static const struct command {
 } commands[] = {
     {"optimize", "[PROBLEM...]",
      "Make kernels faster: those named, else those here, else an example.",
-     MODEL_OPTIONS | KB_TAKES(POLICY) | KB_TAKES(SEED) | KB_TAKES(OUT), kb_command_optimize},
+     NEW_RUN_OPTIONS | SCHEDULER_OPTIONS, kb_command_optimize},
     {"resume", "RUN...", "Go on with stopped or waiting runs; --budget extends them.",
-     MODEL_OPTIONS, kb_command_resume},
+     MODEL_OPTIONS | SCHEDULER_OPTIONS, kb_command_resume},
+    {"daemon", "", "Work through the queue, on every GPU.",
+     SCHEDULER_OPTIONS | CAP_OPTIONS | KB_TAKES(COMMAND) | KB_TAKES(ON_END) | KB_TAKES(DETACH) |
+         KB_TAKES(UNTIL_EMPTY) | KB_TAKES(STOP),
+     kb_command_daemon},
+    {"submit", "[PROBLEM...|RUN...]", "Queue problems for the daemon, or queue stopped runs again.",
+     NEW_RUN_OPTIONS | KB_TAKES(DEVICE), kb_command_submit},
+    {"status", "[RUN...]", "Say where runs stand: those named, else the queue's.", KB_TAKES(WATCH),
+     kb_command_status},
+    {"logs", "RUN", "Show what happened in a run.", KB_TAKES(WATCH) | KB_TAKES(STEP),
+     kb_command_logs},
+    {"cancel", "RUN...", "Stop runs, keeping their best so far.", 0, kb_command_cancel},
     {"judge", "PROBLEM [CANDIDATE...]", "Check and time candidates, with no model.",
-     KB_TAKES(TUNE) | KB_TAKES(THOROUGH) | KB_TAKES(REPLAY), kb_command_judge},
+     JUDGE_OPTIONS | KB_TAKES(TUNE) | KB_TAKES(THOROUGH) | KB_TAKES(REPLAY), kb_command_judge},
     {"profile", "PROBLEM [CANDIDATE]", "Name a kernel's bottleneck and its distance to the floor.",
-     KB_TAKES(POLICY), kb_command_profile},
+     JUDGE_OPTIONS | KB_TAKES(POLICY), kb_command_profile},
     {"doctor", "", "Say what is missing on this machine, and how to fix it.",
-     KB_TAKES(MODEL) | KB_TAKES(COMMAND), kb_command_doctor},
+     JUDGE_OPTIONS | KB_TAKES(MODEL) | KB_TAKES(COMMAND), kb_command_doctor},
 };
 
 static void print_usage(void (*print)(const char *format, ...))
@@ -39,42 +51,20 @@ static void print_usage(void (*print)(const char *format, ...))
     print("\n`kband COMMAND --help` lists a command's options.");
 }
 
+/* It outlives the command, as does the thread that fires it. */
 static GCancellable *interruption;
-
-/* The handler only posts: cancelling takes locks, so a thread does that. */
-static sem_t signalled;
-
-static void on_signal(G_GNUC_UNUSED int number)
-{
-    sem_post(&signalled);
-}
-
-static void *await_signal(G_GNUC_UNUSED void *data)
-{
-    TEMP_FAILURE_RETRY(sem_wait(&signalled));
-    g_cancellable_cancel(interruption);
-    return NULL;
-}
-
-/* The first signal stops cleanly; a second of its kind kills, which loses nothing either. */
-static void catch_signals(void)
-{
-    interruption = g_cancellable_new();
-    sem_init(&signalled, 0, 0);
-    g_thread_unref(g_thread_new("signals", await_signal, NULL));
-    struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART | SA_RESETHAND};
-    sigaction(SIGINT, &action, NULL);
-    sigaction(SIGTERM, &action, NULL);
-}
 
 static int run_command(const struct command *command, char **arguments)
 {
     g_autofree char *title = g_strconcat("kband ", command->name, NULL);
     g_set_prgname(title);
     g_autoptr(GError) error = NULL;
-    g_autoptr(kb_options) options = kb_options_parse(arguments, command->options | COMMON_OPTIONS,
+    g_autoptr(kb_options) options = kb_options_parse(arguments, command->options | KB_TAKES(JSON),
                                                      command->operands, command->summary, &error);
-    catch_signals();
+    interruption = g_cancellable_new();
+    /* The daemon may have to fork first. */
+    if (command->run != kb_command_daemon)
+        kb_catch_signals(interruption);
     kb_session session = {.options = options, .cancel = interruption};
     if (!options || !command->run(&session, &error))
         kb_session_report(&session, error);

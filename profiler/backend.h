@@ -13,6 +13,7 @@ typedef struct {
     char driver[64];
     char target[16]; /* What to compile for, such as "sm_90a". */
     int sm_count;
+    int gpu_count; /* On its machine. */
     int64_t l2_bytes, shared_bytes_per_block, memory_bytes;
     size_t granule_bytes; /* Shared memory comes in multiples of this. */
 } kb_device_info;

@@ -1,89 +1,40 @@
-#include "agent/cli/output.h"
+#include "agent/cli/problems.h"
 #include "agent/cli/progress.h"
-#include "agent/cli/session.h"
+#include "agent/daemon/scheduler.h"
 #include "common/each.h"
-#include "common/text.h"
-#include "profiler/problem/plan.h"
 
-static void note_retry(G_GNUC_UNUSED void *context, const char *cause, double wait_s)
+static void pass_on(kb_ticket *ticket, void *ended)
 {
-    kb_note("  %s; trying again in %.1f s", cause, wait_s);
+    g_async_queue_push(ended, ticket);
 }
 
-/* Leaves `*model` NULL for `files` and `none`. */
-static bool open_model(const kb_options *options, const kb_header *header, kb_model **model,
-                       GError **error)
-{
-    kb_model_settings settings = {header->model,  options->values[KB_OPTION_COMMAND],
-                                  header->effort, header->max_tokens,
-                                  note_retry,     NULL};
-    return g_strv_contains((const char *const[]){"files", "none", NULL}, header->model) ||
-           (*model = kb_model_new(&settings, error));
-}
-
-static bool search(kb_session *session, kb_run *run, GError **error)
-{
-    g_autoptr(kb_model) model = NULL;
-    const cJSON *opened = NULL;
-    kb_judge *judge = open_model(session->options, run->header, &model, error)
-                          ? kb_session_open(session, run->source, &opened, error)
-                          : NULL;
-    if (!judge)
-        return false;
-    kb_note("%s on %s: policy %s, model %s, budget %d, in %s", run->source->name,
-            kb_json_string(kb_judge_device(judge), "name", ""), run->header->policy,
-            run->header->model, run->header->budget, run->folder);
-    return kb_search_run(&(kb_search){run, judge, kb_json_string(opened, "key", ""), model,
-                                      session->cancel, &kb_progress},
-                         error);
-}
-
-static void take_flag(const kb_options *options, kb_option option, char **field)
-{
-    if (!options->from_flag[option])
-        return;
-    g_free(*field);
-    *field = g_strdup(options->values[option]);
-}
-
-/* A run keeps what it began with, unless a flag says otherwise. */
-static bool apply_flags(const kb_options *options, kb_run *run, GError **error)
-{
-    kb_header *header = run->header;
-    take_flag(options, KB_OPTION_MODEL, &header->model);
-    take_flag(options, KB_OPTION_EFFORT, &header->effort);
-    const struct {
-        kb_option option;
-        int *field;
-    } numbers[] = {{KB_OPTION_BUDGET, &header->budget},
-                   {KB_OPTION_WIDTH, &header->width},
-                   {KB_OPTION_MAX_TOKENS, &header->max_tokens}};
-    for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++) {
-        if (options->from_flag[numbers[i].option])
-            *numbers[i].field = kb_option_int(options, numbers[i].option, 0);
-    }
-    int used = kb_run_totals(run).steps;
-    return header->budget >= used ||
-           kb_fail(error, KB_ERROR_INPUT,
-                   "%s has used %d steps; --budget is the new total, so give more", run->folder,
-                   used);
-}
-
-/* One run's trouble does not keep the others from going on. */
+/* One run's trouble does not keep the others from going on. Results come in the order given. */
 static void work_through(kb_session *session, char *const *folders)
 {
-    for (; *folders && !g_cancellable_is_cancelled(session->cancel); folders++) {
-        g_autoptr(GError) cause = NULL;
-        g_autoptr(kb_run) run = kb_run_open(*folders, &cause);
-        bool usable = run && apply_flags(session->options, run, &cause);
-        if (usable && !kb_search_is_over(run))
-            search(session, run, &cause);
-        kb_status(NULL);
-        if (cause && kb_error_code_of(cause) != KB_ERROR_CANCELLED)
-            kb_session_report(session, cause);
-        if (usable)
-            kb_print_summary(run, session->options->values[KB_OPTION_JSON]);
+    g_autoptr(GAsyncQueue) ended = g_async_queue_new();
+    g_autoptr(GHashTable) unprinted = g_hash_table_new(NULL, NULL);
+    g_autoptr(GPtrArray) tickets = g_ptr_array_new();
+    kb_scheduler scheduler = {.session = session, .ended = pass_on, .context = ended};
+    if (g_strv_length((char **)folders) > 1)
+        kb_progress_name_runs();
+    for (; *folders; folders++) {
+        kb_ticket *ticket = kb_ticket_new(*folders, session->options->values[KB_OPTION_COMMAND]);
+        g_ptr_array_add(tickets, ticket);
+        kb_scheduler_add(&scheduler, ticket);
     }
+    KB_EACH(kb_ticket, ticket, tickets) {
+        while (!g_hash_table_remove(unprinted, ticket)) {
+            kb_ticket *next = g_async_queue_pop(ended);
+            g_hash_table_add(unprinted, next);
+            kb_status(NULL);
+            if (next->error)
+                kb_session_report(session, next->error);
+        }
+        if (ticket->run)
+            kb_print_summary(ticket->run, session->options->values[KB_OPTION_JSON]);
+        kb_ticket_free(ticket);
+    }
+    kb_scheduler_finish(&scheduler);
 }
 
 bool kb_command_resume(kb_session *session, GError **error)
@@ -93,114 +44,12 @@ bool kb_command_resume(kb_session *session, GError **error)
            kb_fail(error, KB_ERROR_INPUT, "name a run folder: kband resume RUN...");
 }
 
-static GStrv problems_here(void)
-{
-    GPtrArray *names = g_ptr_array_new_null_terminated(1, NULL, true);
-    g_autoptr(GDir) dir = g_dir_open(".", 0, NULL);
-    for (const char *name; dir && (name = g_dir_read_name(dir));) {
-        kb_language language;
-        g_autofree char *text =
-            kb_language_of(name, &language, NULL) ? kb_text_read(name, NULL) : NULL;
-        if (text && g_regex_match_simple("kband\\s*:\\s*case\\b", text, G_REGEX_CASELESS, 0))
-            g_ptr_array_add(names, g_strdup(name));
-    }
-    g_ptr_array_sort(names, kb_text_compare);
-    return (GStrv)g_ptr_array_free(names, false);
-}
-
-static kb_source *choose_example(kb_session *session, GError **error)
-{
-    const char *device = session->options->values[KB_OPTION_DEVICE];
-    bool wants_cpu = g_strcmp0(device, "cpu") == 0;
-    g_autoptr(GError) why_not = NULL;
-    bool has_gpu = !wants_cpu && kb_session_judge(session, KB_LANGUAGE_CUDA, &why_not);
-    if (why_not && (device || kb_error_code_of(why_not) != KB_ERROR_MACHINE)) {
-        g_propagate_error(error, g_steal_pointer(&why_not));
-        return NULL;
-    }
-    kb_note("No problem was named and none is in this folder, so this is a bundled example: %s.",
-            has_gpu ? "SwiGLU in CUDA" : "a matrix product in C, on the CPU");
-    if (why_not)
-        kb_note("A GPU would add CUDA kernels, with hardware counters to guide the search (%s).",
-                why_not->message);
-    return kb_source_example(has_gpu ? KB_LANGUAGE_CUDA : KB_LANGUAGE_C);
-}
-
-static bool check_knob_strategies(const kb_problem *problem, const kb_policy *policy,
-                                  GError **error)
-{
-    g_autoptr(kb_plan) plan =
-        kb_plan_parse(problem, problem->file, problem->text, problem->language, NULL);
-    KB_EACH(kb_knob, knob, plan->knobs) {
-        if (knob->strategy && kb_policy_find_strategy(policy, knob->strategy) < 0)
-            return kb_fail(error, KB_ERROR_INPUT,
-                           "%s:%d: unknown strategy `%s`; the built-in ones are tiling, "
-                           "vectorization, fusion, pipeline, reordering and layout",
-                           problem->file, knob->directive->line, knob->strategy);
-    }
-    return true;
-}
-
-/* Every problem is read and vetted before any costs a model call. */
-static GPtrArray *gather_problems(kb_session *session, const kb_policy *policy, GError **error)
-{
-    g_autoptr(GPtrArray) sources = g_ptr_array_new_with_free_func(kb_source_free);
-    char **named = session->options->operands;
-    g_auto(GStrv) paths = *named ? g_strdupv(named) : problems_here();
-    if (!*named && *paths) {
-        g_autofree char *list = g_strjoinv(", ", paths);
-        kb_note("No problem was named, so these are the ones in this folder: %s.", list);
-    }
-    for (guint i = 0, count = MAX(g_strv_length(paths), 1); i < count; i++) {
-        kb_source *source =
-            *paths ? kb_source_load(paths[i], error) : choose_example(session, error);
-        if (!source)
-            return NULL;
-        g_ptr_array_add(sources, source);
-    }
-    KB_EACH(kb_source, source, sources) {
-        if (!check_knob_strategies(source->problem, policy, error) ||
-            !kb_session_open(session, source, NULL, error))
-            return NULL;
-    }
-    return g_steal_pointer(&sources);
-}
-
 bool kb_command_optimize(kb_session *session, GError **error)
 {
-    const kb_options *options = session->options;
-    g_autoptr(GHashTable) method = kb_method_gather(options->values[KB_OPTION_POLICY], error);
-    g_autoptr(kb_policy) policy = method ? kb_policy_parse(method, error) : NULL;
-    if (!policy)
+    g_auto(GStrv) folders = kb_create_runs(session, NULL, error);
+    if (!folders)
         return false;
-    g_autofree char *policy_name = g_path_get_basename(options->values[KB_OPTION_POLICY]);
-    kb_header header = {.policy = policy_name,
-                        .model = options->values[KB_OPTION_MODEL],
-                        .effort = options->values[KB_OPTION_EFFORT],
-                        .max_tokens = kb_option_int(options, KB_OPTION_MAX_TOKENS, 0),
-                        .budget = kb_option_int(options, KB_OPTION_BUDGET, 0),
-                        .width = kb_option_int(options, KB_OPTION_WIDTH, policy->width),
-                        .seed = options->values[KB_OPTION_SEED]};
-    g_autoptr(kb_model) model = NULL;
-    g_autoptr(GPtrArray) sources = open_model(options, &header, &model, error)
-                                       ? gather_problems(session, policy, error)
-                                       : NULL;
-    if (!sources)
-        return false;
-    if (strcmp(header.model, "none") == 0 && !options->from_flag[KB_OPTION_MODEL])
-        kb_note(
-            "No model is configured, so kband only tunes the knobs that a file declares. A model "
-            "would rewrite the kernel itself: add, say, `--model openai/NAME` and set "
-            "OPENAI_API_KEY.");
-
-    g_autoptr(GPtrArray) folders = g_ptr_array_new_null_terminated(1, g_free, true);
-    KB_EACH(kb_source, source, sources) {
-        char *folder =
-            kb_run_create(options->values[KB_OPTION_OUT], source, method, &header, error);
-        if (!folder)
-            return false;
-        g_ptr_array_add(folders, folder);
-    }
-    work_through(session, (char *const *)folders->pdata);
+    kb_session_leave(session);
+    work_through(session, folders);
     return true;
 }

@@ -5,13 +5,14 @@
 #include "common/ini.h"
 #include "common/text.h"
 
+#include <math.h>
 #include <string.h>
 
-enum { MAX_BUDGET = 100000 };
+enum { MAX_BUDGET = 100000, MAX_RUNS = 64, MAX_JUDGES = 64 };
 
 static const struct row {
     const char *name, *placeholder; /* A switch has no placeholder. */
-    enum { TEXT, WHOLE, SEED, DEVICE } kind;
+    enum { TEXT, WHOLE, SEED, DEVICE, DOLLARS, TIME } kind;
     int low, high;
     const char *help;
 } rows[KB_OPTIONS] = {
@@ -28,8 +29,27 @@ static const struct row {
     [KB_OPTION_POLICY] = {"policy", "NAME", TEXT, 0, 0, "default, paper, or an .ini file"},
     [KB_OPTION_SEED] = {"seed", "N", SEED, 0, 0, "Seed of the search's choices (1)"},
     [KB_OPTION_OUT] = {"out", "DIR", TEXT, 0, 0, "Where run folders go (kband-runs)"},
-    [KB_OPTION_DEVICE] = {"device", "cuda:N|cpu", DEVICE, 0, 0,
-                          "Where kernels run (cuda:0 for .cu files, cpu for .c files)"},
+    [KB_OPTION_MAX_COST] = {"max-cost", "USD", DOLLARS, 0, G_MAXINT,
+                            "The cap on dollars in all, for each run or the daemon's queue (none)"},
+    [KB_OPTION_MAX_TIME] = {"max-time", "TIME", TIME, 0, G_MAXINT,
+                            "The same for time at work, such as 90s, 45m or 8h (none)"},
+    [KB_OPTION_RUNS] = {"runs", "N", WHOLE, 1, MAX_RUNS, "Runs at work at once (16)"},
+    [KB_OPTION_DEVICE] = {"device", "cuda:N|cpu|all", DEVICE, 0, 0,
+                          "Where kernels run; may be a list (cpu or cuda:0; the daemon: all)"},
+    [KB_OPTION_LAUNCHER] = {"launcher", "CMD", TEXT, 0, 0,
+                            "Start judges through this, such as 'ssh gpu1'; may be repeated"},
+    [KB_OPTION_JUDGES] = {"judges", "N", WHOLE, 1, MAX_JUDGES,
+                          "Judges for each device and launcher (1)"},
+    [KB_OPTION_JUDGE_TIMEOUT] = {"judge-timeout", "TIME", TIME, 2, G_MAXINT,
+                                 "Replace a judge that is silent for so long (60s)"},
+    [KB_OPTION_ON_END] = {"on-end", "CMD", TEXT, 0, 0,
+                          "Run this when a run ends, with its JSON on stdin"},
+    [KB_OPTION_DETACH] = {"detach", NULL, TEXT, 0, 0, "Go on in the background"},
+    [KB_OPTION_UNTIL_EMPTY] = {"until-empty", NULL, TEXT, 0, 0, "Exit when no run can go on"},
+    [KB_OPTION_STOP] = {"stop", NULL, TEXT, 0, 0, "Stop the daemon that is running"},
+    [KB_OPTION_WATCH] = {"watch", NULL, TEXT, 0, 0, "Go on printing until the work is over"},
+    [KB_OPTION_STEP] = {"step", "N", WHOLE, 1, G_MAXINT,
+                        "Show this step's prompt, reply and verdict"},
     [KB_OPTION_TUNE] = {"tune", NULL, TEXT, 0, 0, "Also tune the knobs"},
     [KB_OPTION_THOROUGH] = {"thorough", NULL, TEXT, 0, 0,
                             "Time for longer, in a new process, and on sorted and repeated data"},
@@ -51,6 +71,31 @@ int kb_option_int(const kb_options *options, kb_option option, int fallback)
     return value ? (int)g_ascii_strtoll(value, NULL, 10) : fallback;
 }
 
+/* Reads "$2.50" or "1h 30m"; NAN for anything else. */
+static double read_amount(const struct row *row, const char *text)
+{
+    static const char units[] = "smhd";
+    static const double seconds[] = {1, 60, 3600, 86400};
+    const char *form =
+        row->kind == TIME ? "^(\\d+|(\\d*\\.?\\d+ *[smhd] *)+)$" : "^\\$?\\d*\\.?\\d+$";
+    if (g_ascii_strcasecmp(text, "none") == 0 && row->low == 0)
+        return INFINITY;
+    if (!g_regex_match_simple(form, text, G_REGEX_CASELESS | G_REGEX_DOLLAR_ENDONLY, 0))
+        return NAN;
+    double amount = 0;
+    for (char *rest = (char *)text + (*text == '$'); *rest; rest += strspn(rest, " smhdSMHD")) {
+        double number = g_ascii_strtod(rest, &rest);
+        char unit = g_ascii_tolower(rest[strspn(rest, " ")]);
+        amount += number * (unit ? seconds[strchr(units, unit) - units] : 1);
+    }
+    return amount >= row->low && amount <= row->high ? amount : NAN;
+}
+
+double kb_option_number(const kb_options *options, kb_option option, double fallback)
+{
+    return options->values[option] ? read_amount(&rows[option], options->values[option]) : fallback;
+}
+
 static bool set(kb_options *options, kb_option option, const char *label, const char *value,
                 GError **error)
 {
@@ -63,8 +108,17 @@ static bool set(kb_options *options, kb_option option, const char *label, const 
     if (row->kind == SEED && !g_ascii_string_to_unsigned(value, 10, 0, G_MAXUINT64, NULL, NULL))
         return kb_fail(error, KB_ERROR_INPUT, "%s must be a whole number, not `%s`", label, value);
     if (row->kind == DEVICE &&
-        !g_regex_match_simple("^(cpu|cuda(:\\d{1,3})?)$", value, G_REGEX_CASELESS, 0))
-        return kb_fail(error, KB_ERROR_INPUT, "%s must be cuda:N or cpu, not `%s`", label, value);
+        !g_regex_match_simple("^(all|((cpu|cuda(:\\d{1,3})?)(, *(?!$)|$))+)$", value,
+                              G_REGEX_CASELESS, 0))
+        return kb_fail(error, KB_ERROR_INPUT,
+                       "%s must be cuda:N, cpu, a list of those or all, not `%s`", label, value);
+    if (row->kind == DOLLARS && isnan(read_amount(row, value)))
+        return kb_fail(error, KB_ERROR_INPUT, "%s must be dollars, such as 2.50, or none, not `%s`",
+                       label, value);
+    if (row->kind == TIME && isnan(read_amount(row, value)))
+        return kb_fail(error, KB_ERROR_INPUT,
+                       "%s must be a time of %ds or more, such as 90s, 45m or 8h, not `%s`", label,
+                       row->low, value);
     if (!on && row->placeholder)
         return kb_fail(error, KB_ERROR_INPUT, "%s needs a value", label);
     g_free(options->values[option]);
@@ -82,7 +136,8 @@ static bool read_setting(void *options, G_GNUC_UNUSED const char *section, const
     g_autofree char *plain = kb_ini_plain(value);
     for (kb_option i = 0; i < KB_OPTIONS; i++) {
         if (strcmp(rows[i].name, key) == 0)
-            return set(options, i, key, i == KB_OPTION_COMMAND ? value : plain, error);
+            return set(options, i, key, g_strcmp0(rows[i].placeholder, "CMD") == 0 ? value : plain,
+                       error);
     }
     return kb_fail(error, KB_ERROR_INPUT, "unknown option `%s`", key);
 }
@@ -110,7 +165,7 @@ static bool read_environment(kb_options *options, GError **error)
 static bool read_flags(kb_options *options, char **arguments, unsigned taken, const char *usage,
                        const char *summary, GError **error)
 {
-    char *texts[KB_OPTIONS] = {0};
+    GStrv texts[KB_OPTIONS] = {0};
     gboolean switches[KB_OPTIONS] = {0};
     GOptionEntry entries[KB_OPTIONS + 2] = {
         {G_OPTION_REMAINING, 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &options->operands, NULL, usage}};
@@ -122,7 +177,7 @@ static bool read_flags(kb_options *options, char **arguments, unsigned taken, co
                 (GOptionEntry){row->name,
                                0,
                                0,
-                               row->placeholder ? G_OPTION_ARG_FILENAME : G_OPTION_ARG_NONE,
+                               row->placeholder ? G_OPTION_ARG_FILENAME_ARRAY : G_OPTION_ARG_NONE,
                                row->placeholder ? (void *)&texts[i] : (void *)&switches[i],
                                row->help,
                                row->placeholder};
@@ -136,7 +191,13 @@ static bool read_flags(kb_options *options, char **arguments, unsigned taken, co
         g_option_context_parse_strv(context, &copy, &cause) ||
         kb_fail(error, KB_ERROR_INPUT, "%s; see `kband %s --help`", cause->message, arguments[0]);
     for (kb_option i = 0; i < KB_OPTIONS; i++) {
-        g_autofree char *label = g_strconcat("--", rows[i].name, NULL), *text = texts[i];
+        g_autofree char *label = g_strconcat("--", rows[i].name, NULL);
+        g_auto(GStrv) given = texts[i];
+        /* Launchers add up, a line each. Of any other flag the last one counts. */
+        g_autofree char *text =
+            !given ? NULL
+                   : g_strjoinv("\n",
+                                given + (i == KB_OPTION_LAUNCHER ? 0 : g_strv_length(given) - 1));
         options->from_flag[i] = text || switches[i];
         read =
             read && (!options->from_flag[i] || set(options, i, label, text ? text : "on", error));

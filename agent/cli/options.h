@@ -12,7 +12,19 @@ typedef enum {
     KB_OPTION_POLICY,
     KB_OPTION_SEED,
     KB_OPTION_OUT,
+    KB_OPTION_MAX_COST,
+    KB_OPTION_MAX_TIME,
+    KB_OPTION_RUNS,
     KB_OPTION_DEVICE,
+    KB_OPTION_LAUNCHER,
+    KB_OPTION_JUDGES,
+    KB_OPTION_JUDGE_TIMEOUT,
+    KB_OPTION_ON_END,
+    KB_OPTION_DETACH,
+    KB_OPTION_UNTIL_EMPTY,
+    KB_OPTION_STOP,
+    KB_OPTION_WATCH,
+    KB_OPTION_STEP,
     KB_OPTION_TUNE,
     KB_OPTION_THOROUGH,
     KB_OPTION_REPLAY,
@@ -21,6 +33,7 @@ typedef enum {
 } kb_option;
 
 #define KB_TAKES(option) (1U << KB_OPTION_##option)
+G_STATIC_ASSERT(KB_OPTIONS <= 32);
 
 /* Checked values, NULL where nothing sets one. A switch that is on is "on", and else NULL. */
 typedef struct {
@@ -37,3 +50,6 @@ void kb_options_free(kb_options *options);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(kb_options, kb_options_free)
 
 int kb_option_int(const kb_options *options, kb_option option, int fallback);
+
+/* Dollars or seconds; INFINITY for `none`. */
+double kb_option_number(const kb_options *options, kb_option option, double fallback);

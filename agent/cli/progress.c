@@ -1,10 +1,36 @@
 #include "agent/cli/progress.h"
 
-#include "agent/cli/output.h"
+#include "agent/run/log.h"
+#include "agent/run/summary.h"
 #include "agent/search/asker.h"
 #include "common/text.h"
 
+#include <math.h>
+
 enum { MESSAGE_CHARACTERS = 110 };
+
+static bool runs_are_named;
+
+void kb_progress_name_runs(void)
+{
+    runs_are_named = true;
+}
+
+static char *prefix_for(const char *folder)
+{
+    g_autofree char *name = g_path_get_basename(folder);
+    return runs_are_named ? g_strdup_printf("[%s] ", name) : g_strdup("");
+}
+
+void kb_tell(const char *folder, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *text = g_strdup_vprintf(format, arguments), *prefix = prefix_for(folder);
+    va_end(arguments);
+    kb_note("%s%s", prefix, text);
+    kb_log_add(folder, text);
+}
 
 static char *describe_spend(const kb_totals *totals)
 {
@@ -24,9 +50,10 @@ static void show_activity(const kb_run *run, const char *text)
     kb_totals totals = kb_run_totals(run);
     const kb_candidate *best = kb_run_best(run);
     g_autofree char *spend = describe_spend(&totals);
-    g_autofree char *line =
-        g_strdup_printf("%d/%d | best %.2f× | %s | %s", MAX(totals.steps - totals.pending, 0),
-                        run->header->budget, best ? kb_candidate_speedup(best) : 1, text, spend);
+    g_autofree char *prefix = prefix_for(run->folder);
+    g_autofree char *line = g_strdup_printf(
+        "%s%d/%d | best %.2f× | %s | %s", prefix, MAX(totals.steps - totals.pending, 0),
+        run->header->budget, best ? kb_candidate_speedup(best) : 1, text, spend);
     kb_status(line);
 }
 
@@ -48,9 +75,10 @@ static char *describe_outcome(const kb_attempt *attempt, const kb_candidate *chi
 static void show_step(const kb_run *run, const kb_attempt *attempt)
 {
     const kb_candidate *best = kb_run_best(run);
+    kb_summary_save(run);
     if (!attempt) {
         g_autofree char *speed = kb_describe_speed(best->verdict);
-        kb_note("  start: %s", speed);
+        kb_tell(run->folder, "  start: %s", speed);
         return;
     }
     static const char *const kinds[] = {"rewrite", "repair", "tune"};
@@ -58,38 +86,39 @@ static void show_step(const kb_run *run, const kb_attempt *attempt)
     g_autofree char *spend = describe_spend(&totals);
     g_autofree char *outcome = describe_outcome(
         attempt, attempt->candidate >= 0 ? run->candidates->pdata[attempt->candidate] : NULL);
-    kb_note("  step %-3d %-7s %-13s %-33s | best %.2f×%s%s", attempt->id, kinds[attempt->kind],
-            attempt->strategy ? attempt->strategy : "the start", outcome,
+    kb_tell(run->folder, "  step %-3d %-7s %-13s %-33s | best %.2f×%s%s", attempt->id,
+            kinds[attempt->kind], attempt->strategy ? attempt->strategy : "the start", outcome,
             kb_candidate_speedup(best), totals.model_calls ? " | " : "",
             totals.model_calls ? spend : "");
 }
 
 const kb_observer kb_progress = {show_activity, show_step};
 
-static void print_as_json(const kb_run *run, const kb_candidate *best, const char *best_path)
+static void append_duration(GString *text, const char *before, double seconds)
 {
-    kb_totals totals = kb_run_totals(run);
-    g_autoptr(cJSON) line = cJSON_CreateObject();
-    cJSON_AddStringToObject(line, "run", run->folder);
-    cJSON_AddStringToObject(line, "problem", run->source->name);
-    cJSON_AddStringToObject(line, "state", run->header->state);
-    cJSON_AddStringToObject(line, "model", run->header->model);
-    cJSON_AddNullToObject(line, "speedup");
-    kb_json_copy(line, best ? best->verdict : NULL,
-                 (const char *const[]){"speedup", "speedup_low", "speedup_high", "time_us",
-                                       "baseline_us", "floor_us", "other_data", NULL});
-    kb_json_set(line, "best", best ? cJSON_CreateString(best_path) : cJSON_CreateNull());
-    cJSON_AddNumberToObject(line, "model_calls", totals.model_calls);
-    cJSON_AddNumberToObject(line, "judged", totals.judged);
-    cJSON_AddNumberToObject(line, "knob_trials", totals.trials);
-    cJSON_AddNumberToObject(line, "input_tokens", totals.input_tokens);
-    cJSON_AddNumberToObject(line, "output_tokens", totals.output_tokens);
-    cJSON_AddNumberToObject(line, "cost_usd", totals.cost_usd);
-    kb_print_json(line);
+    gint64 whole = (gint64)seconds;
+    g_string_append_printf(text, "%s%d:%02d:%02d", before, (int)(whole / 3600),
+                           (int)(whole / 60 % 60), (int)(whole % 60));
+}
+
+char *kb_describe_balance(kb_account *account)
+{
+    kb_balance balance = kb_account_balance(account);
+    GString *text = g_string_new(NULL);
+    g_string_printf(text, "$%.2f", balance.spent_usd);
+    if (isfinite(balance.caps.cost_usd))
+        g_string_append_printf(text, " of $%.2f", balance.caps.cost_usd);
+    append_duration(text, " spent, ", balance.worked_s);
+    if (isfinite(balance.caps.time_s))
+        append_duration(text, " of ", balance.caps.time_s);
+    g_string_append_printf(text, " at work, devices busy for %.1f s", balance.device_s);
+    return g_string_free(text, false);
 }
 
 static const char *why_no_gain(const kb_run *run, const kb_totals *totals)
 {
+    if (run->note)
+        return "a cap ended the search";
     if (!run->header->budget)
         return "the budget is 0";
     if (!kb_run_uses(run, "none"))
@@ -100,13 +129,17 @@ static const char *why_no_gain(const kb_run *run, const kb_totals *totals)
 
 void kb_print_summary(const kb_run *run, bool as_json)
 {
+    /* So that two runs' lines do not mingle. */
+    static GMutex mutex;
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&mutex);
     kb_status(NULL);
     const kb_candidate *best = kb_run_best(run);
     g_autofree char *best_path = kb_run_best_path(run);
     kb_totals totals = kb_run_totals(run);
-    bool done = strcmp(run->header->state, "done") == 0;
+    bool done = kb_run_is(run, "done");
     if (as_json) {
-        print_as_json(run, best, best_path);
+        g_autoptr(cJSON) summary = kb_summary_of(run);
+        kb_print_json(summary);
     } else if (best) {
         g_autofree char *speed = kb_describe_speed(best->verdict), *spend = describe_spend(&totals);
         kb_print("%s: %s%s", run->source->name, done ? "" : "so far ", speed);
@@ -117,7 +150,7 @@ void kb_print_summary(const kb_run *run, bool as_json)
                  totals.trials);
         kb_print("  best kernel: %s", best_path);
     }
-    if (strcmp(run->header->state, "waiting") != 0)
+    if (!kb_run_is(run, "waiting"))
         return;
     g_autofree char *exchange = kb_exchange_folder(run), *quoted = g_shell_quote(run->folder);
     if (kb_run_uses(run, "files") && totals.pending)

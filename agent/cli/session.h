@@ -9,7 +9,9 @@ typedef struct {
     const kb_options *options;
     GCancellable *cancel;
     kb_judge *judges[KB_LANGUAGE_C + 1];
-    int status; /* The exit status, where no error sets it. */
+    kb_panel *panels[2]; /* For GPUs, and for the CPU. */
+    bool every_gpu;      /* Unless --device says which. */
+    int status;          /* The exit status, where no error sets it. */
 } kb_session;
 
 enum {
@@ -20,6 +22,13 @@ enum {
 };
 
 void kb_session_clear(kb_session *session);
+
+/* Lets go of the session's own judges, whose processes stay for others to use. */
+void kb_session_leave(kb_session *session);
+
+/* A new hold on the session's judges for this language. Thread-safe. */
+kb_judge *kb_session_join(kb_session *session, kb_language language, GCancellable *cancel,
+                          GError **error);
 
 kb_judge *kb_session_judge(kb_session *session, kb_language language, GError **error);
 
@@ -33,6 +42,11 @@ void kb_session_report(kb_session *session, const GError *error);
 
 bool kb_command_optimize(kb_session *session, GError **error);
 bool kb_command_resume(kb_session *session, GError **error);
+bool kb_command_daemon(kb_session *session, GError **error);
+bool kb_command_submit(kb_session *session, GError **error);
+bool kb_command_status(kb_session *session, GError **error);
+bool kb_command_logs(kb_session *session, GError **error);
+bool kb_command_cancel(kb_session *session, GError **error);
 bool kb_command_judge(kb_session *session, GError **error);
 bool kb_command_profile(kb_session *session, GError **error);
 bool kb_command_doctor(kb_session *session, GError **error);

@@ -119,6 +119,17 @@ static const char *hint_for(long status)
                                             : "";
 }
 
+/* By these signs only: a plain 400 may also mean an empty account, which no other prompt mends. */
+static bool blames_the_length(const reading *state, long status)
+{
+    g_autofree char *reported = kb_json_print(state->reported);
+    return status == 413 ||
+           g_regex_match_simple(
+               "context_length_exceeded|exceed_context_size_error|request_too_large|"
+               "prompt is too long|maximum context length",
+               reported ? reported : "", 0, 0);
+}
+
 static bool conclude(const reading *state, const kb_http_response *response, const GError *broken,
                      bool *passing, GError **error)
 {
@@ -126,9 +137,10 @@ static bool conclude(const reading *state, const kb_http_response *response, con
     g_strstrip(words);
     if (state->reported || response->status >= 300) {
         *passing = may_pass(state->reported, response);
-        return kb_fail(error, KB_ERROR_MACHINE, "%sHTTP %ld%s%s%s",
-                       is_success(response->status) ? "an error after " : "", response->status,
-                       hint_for(response->status), *words ? ": " : "", words);
+        return kb_fail(
+            error, blames_the_length(state, response->status) ? KB_ERROR_INPUT : KB_ERROR_MACHINE,
+            "%sHTTP %ld%s%s%s", is_success(response->status) ? "an error after " : "",
+            response->status, hint_for(response->status), *words ? ": " : "", words);
     }
     *passing = !state->too_large;
     if (state->too_large)
@@ -166,6 +178,7 @@ bool kb_attempt_run(const kb_dialect *dialect, const char *url, GStrv headers, c
         state.garbled = received->str[strspn(received->str, " \r\n")] == '{';
 
     bool answered = conclude(&state, &response, broken, &advice->may_pass, error);
+    advice->reached = response.status != 0;
     advice->may_pass &= !response.retry_futile;
     advice->retry_after_s = response.retry_after_s;
     cJSON_Delete(state.reported);

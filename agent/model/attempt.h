@@ -3,6 +3,7 @@
 #include "agent/model/dialect.h"
 
 typedef struct {
+    bool reached;         /* The server answered, if only with an error. */
     bool may_pass;        /* Worth trying again. */
     double retry_after_s; /* NAN unless the server says. */
 } kb_retry_advice;

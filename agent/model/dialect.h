@@ -2,6 +2,9 @@
 
 #include "agent/model/answer.h"
 
+/* Room for reasoning and a long kernel, yet within the limit of every model since Claude 4. */
+enum { KB_USUAL_MAX_TOKENS = 32000 };
+
 /* The shape of one family of APIs. */
 typedef struct {
     const char *key_header;   /* The key is appended. */

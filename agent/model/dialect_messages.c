@@ -48,8 +48,7 @@ static void read_event(kb_answer *answer, const cJSON *event)
 const kb_dialect kb_dialect_messages = {
     .key_header = "x-api-key: ",
     .fixed_header = "anthropic-version: 2023-06-01",
-    /* Room for reasoning and a long kernel, yet within the limit of every model since Claude 4. */
-    .default_max_tokens = 32000,
+    .default_max_tokens = KB_USUAL_MAX_TOKENS,
     .complete_request = complete_request,
     .read_event = read_event,
 };

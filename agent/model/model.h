@@ -7,6 +7,13 @@
 /* A model that answers when asked: a service over HTTP, or a program. */
 typedef struct kb_model kb_model;
 
+/* Where the money comes from. Both are called for each try, on the thread that asked. */
+typedef struct {
+    /* Under a cost cap only. Sets `*usd` aside, or lowers it to no less than `least_usd`. */
+    bool (*reserve)(void *context, double least_usd, double *usd, GError **error);
+    void (*settle)(void *context, double reserved_usd, double cost_usd);
+} kb_purse;
+
 typedef struct {
     const char *name;    /* "PROVIDER/NAME", or "command". */
     const char *command; /* For "command": a shell command line. */
@@ -15,6 +22,9 @@ typedef struct {
     /* Optional. Told why a request is being tried again, on the thread that asked. */
     void (*on_retry)(void *context, const char *cause, double wait_s);
     void *context;
+    const kb_purse *purse; /* Optional. */
+    bool capped;           /* A cost cap holds, so the price must be known. */
+    bool unattended;       /* Wait even for a service that has never been reached. */
 } kb_model_settings;
 
 typedef struct {
@@ -39,12 +49,17 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(kb_reply, kb_reply_free)
 /* Copies the settings and sends nothing. An unknown provider is KB_ERROR_INPUT; a missing key is
  * KB_ERROR_MACHINE. */
 kb_model *kb_model_new(const kb_model_settings *settings, GError **error);
+
+/* The same checks of the name and the price, for a model that another process will ask. */
+bool kb_model_check(const kb_model_settings *settings, GError **error);
+
 void kb_model_free(kb_model *model);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(kb_model, kb_model_free)
 
-/* Blocks until there is a reply, retrying what may pass. Several threads may ask at once. Fails
- * with KB_ERROR_CANCELLED or KB_ERROR_MACHINE; no message holds the key. */
-kb_reply *kb_model_ask(const kb_model *model, const kb_prompt *prompt, GCancellable *cancel,
+/* Blocks until there is a reply, waiting out what may pass. Several threads may ask at once. Fails
+ * with KB_ERROR_INPUT if this prompt is too long, KB_ERROR_CANCELLED, KB_ERROR_MACHINE or the
+ * purse's error; no message holds the key. */
+kb_reply *kb_model_ask(kb_model *model, const kb_prompt *prompt, GCancellable *cancel,
                        GError **error);
 
 /* The prompt as one document, for a program or a file. */

@@ -7,17 +7,17 @@ enum { MIN_SECRET_BYTES = 8 };
 
 static const kb_provider providers[] = {
     {"openai", &kb_dialect_chat, "https://api.openai.com/v1", "/chat/completions", "OPENAI_API_KEY",
-     "OPENAI_BASE_URL", "max_completion_tokens", false},
+     "OPENAI_BASE_URL", "max_completion_tokens", KB_CACHE_KEY},
     {"anthropic", &kb_dialect_messages, "https://api.anthropic.com", "/v1/messages",
-     "ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", "max_tokens", false},
+     "ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", "max_tokens", 0},
     {"gemini", &kb_dialect_chat, "https://generativelanguage.googleapis.com/v1beta/openai",
-     "/chat/completions", "GEMINI_API_KEY", NULL, "max_tokens", false},
+     "/chat/completions", "GEMINI_API_KEY", NULL, "max_tokens", 0},
     {"deepseek", &kb_dialect_chat, "https://api.deepseek.com", "/chat/completions",
-     "DEEPSEEK_API_KEY", NULL, "max_tokens", false},
+     "DEEPSEEK_API_KEY", NULL, "max_tokens", 0},
     {"openrouter", &kb_dialect_chat, "https://openrouter.ai/api/v1", "/chat/completions",
-     "OPENROUTER_API_KEY", NULL, "max_tokens", false},
+     "OPENROUTER_API_KEY", NULL, "max_tokens", 0},
     {"ollama", &kb_dialect_chat, "http://localhost:11434", "/v1/chat/completions", NULL,
-     "OLLAMA_BASE_URL", "max_tokens", true},
+     "OLLAMA_BASE_URL", "max_tokens", KB_FREE_OF_CHARGE},
 };
 static const kb_provider *const providers_end = providers + G_N_ELEMENTS(providers);
 
@@ -68,6 +68,11 @@ char *kb_provider_url(const kb_provider *provider, GError **error)
         g_string_truncate(url, url->len - 1);
     bool doubled = g_str_has_suffix(url->str, "/v1") && g_str_has_prefix(provider->path, "/v1/");
     return g_strconcat(url->str, provider->path + (doubled ? strlen("/v1") : 0), NULL);
+}
+
+bool kb_provider_takes_cache_key(const kb_provider *provider)
+{
+    return provider->traits & KB_CACHE_KEY && !is_set(provider->base_url_variable);
 }
 
 static bool check_key(const kb_provider *provider, const char *key, GError **error)

@@ -53,7 +53,7 @@ typedef struct {
     char *policy, *model, *effort;
     int max_tokens, budget, width;
     char *seed;
-    char *state;        /* "running", "waiting", "done" or "failed". */
+    char *state;        /* "running", "waiting", "done", "cancelled" or "failed". */
     char *instructions; /* The system prompt last used. */
     cJSON *device;
     cJSON *final; /* The winner's last verdict; NULL until the run is done. */

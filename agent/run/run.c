@@ -1,5 +1,6 @@
 #include "agent/run/run.h"
 
+#include "agent/run/lock.h"
 #include "common/each.h"
 #include "common/text.h"
 #include "profiler/judge/judge.h"
@@ -7,15 +8,25 @@
 
 #include <errno.h>
 #include <glib/gstdio.h>
+#include <math.h>
 
-#define DATABASE "run.db"
+#define ACCOUNT "account.json"
+
+static kb_account *open_account(const char *folder, GError **error)
+{
+    g_autofree char *path = g_build_filename(folder, ACCOUNT, NULL);
+    return kb_account_open(path, error);
+}
 
 static bool fill_folder(const char *folder, const kb_source *source, GHashTable *method,
-                        const kb_header *header, GError **error)
+                        const kb_header *header, kb_caps caps, GError **error)
 {
     g_autofree char *snapshot = g_build_filename(folder, "problem", NULL);
-    g_autofree char *database = g_build_filename(folder, DATABASE, NULL);
-    if (!kb_source_snapshot(source, snapshot, error) || !kb_method_save(method, folder, error))
+    g_autofree char *database = g_build_filename(folder, KB_DATABASE, NULL);
+    g_autoptr(kb_account) account = open_account(folder, NULL);
+    kb_account_set_caps(account, caps);
+    if (!kb_account_save(account, error) || !kb_source_snapshot(source, snapshot, error) ||
+        !kb_method_save(method, folder, error))
         return false;
     kb_header first = *header;
     g_autofree char *file = first.problem_file = g_path_get_basename(source->problem->file);
@@ -27,7 +38,7 @@ static bool fill_folder(const char *folder, const kb_source *source, GHashTable 
 }
 
 char *kb_run_create(const char *parent, const kb_source *source, GHashTable *method,
-                    const kb_header *header, GError **error)
+                    const kb_header *header, kb_caps caps, GError **error)
 {
     /* Filled under another name, so that a run folder is never seen half made. */
     g_autofree char *draft = g_build_filename(parent, ".new-XXXXXX", NULL);
@@ -36,7 +47,7 @@ char *kb_run_create(const char *parent, const kb_source *source, GHashTable *met
                     parent, g_strerror(errno));
         return NULL;
     }
-    bool filled = fill_folder(draft, source, method, header, error);
+    bool filled = fill_folder(draft, source, method, header, caps, error);
     for (int number = 1; filled; number++) {
         g_autofree char *name =
             number > 1 ? g_strdup_printf("%s-%d", source->name, number) : g_strdup(source->name);
@@ -67,16 +78,30 @@ void kb_run_close(kb_run *run)
     g_clear_pointer(&run->method, g_hash_table_unref);
     g_clear_pointer(&run->source, kb_source_free);
     g_clear_pointer(&run->store, kb_store_close);
+    g_clear_pointer(&run->account, kb_account_free);
+    g_free(run->note);
     g_free(run->folder);
     g_free(run);
 }
 
+/* A folder from before accounts were kept has its costs in its steps alone. */
+static bool load_account(kb_run *run, GError **error)
+{
+    if (!(run->account = open_account(run->folder, error)))
+        return false;
+    double unrecorded_usd = -kb_account_balance(run->account).spent_usd;
+    KB_EACH(kb_attempt, attempt, run->attempts)
+        unrecorded_usd += fmax(attempt->cost_usd, 0);
+    kb_account_add(run->account, fmax(unrecorded_usd, 0), 0);
+    return true;
+}
+
 static bool load(kb_run *run, kb_store_mode mode, GError **error)
 {
-    g_autofree char *database = g_build_filename(run->folder, DATABASE, NULL);
+    g_autofree char *database = g_build_filename(run->folder, KB_DATABASE, NULL);
     g_autofree char *snapshot = g_build_filename(run->folder, "problem", NULL);
     if (!g_file_test(database, G_FILE_TEST_IS_REGULAR))
-        return kb_fail(error, KB_ERROR_INPUT, "%s is not a run folder: it has no " DATABASE,
+        return kb_fail(error, KB_ERROR_INPUT, "%s is not a run folder: it has no " KB_DATABASE,
                        run->folder);
     g_autoptr(GPtrArray) headers = g_ptr_array_new();
     if (!(run->store = kb_store_open(database, mode, error)) ||
@@ -90,7 +115,7 @@ static bool load(kb_run *run, kb_store_mode mode, GError **error)
            kb_store_load(run->store, KB_CLUSTERINGS, run->clusterings, error) &&
            (run->source = kb_source_load_snapshot(snapshot, run->header->problem_file, error)) &&
            (run->method = kb_method_load(run->folder, error)) &&
-           (run->policy = kb_policy_parse(run->method, error));
+           (run->policy = kb_policy_parse(run->method, error)) && load_account(run, error);
 }
 
 static kb_run *open_run(const char *folder, kb_store_mode mode, GError **error)
@@ -102,7 +127,11 @@ static kb_run *open_run(const char *folder, kb_store_mode mode, GError **error)
     run->candidates = g_ptr_array_new();
     run->attempts = g_ptr_array_new();
     run->clusterings = g_ptr_array_new();
-    return load(run, mode, error) ? g_steal_pointer(&run) : NULL;
+    if (!load(run, mode, error))
+        return NULL;
+    if (mode >= KB_STORE_READ)
+        g_clear_pointer(&run->store, kb_store_close);
+    return g_steal_pointer(&run);
 }
 
 kb_run *kb_run_open(const char *folder, GError **error)
@@ -112,10 +141,23 @@ kb_run *kb_run_open(const char *folder, GError **error)
 
 kb_run *kb_run_read(const char *folder, GError **error)
 {
-    kb_run *run = open_run(folder, KB_STORE_READ, error);
-    if (run)
-        g_clear_pointer(&run->store, kb_store_close);
-    return run;
+    return open_run(folder, KB_STORE_READ, error);
+}
+
+kb_run *kb_run_peek(const char *folder, GError **error)
+{
+    return open_run(folder, KB_STORE_PEEK, error);
+}
+
+bool kb_run_is_at_work(const char *folder)
+{
+    g_autofree char *path = g_build_filename(folder, KB_DATABASE KB_LOCK_SUFFIX, NULL);
+    return kb_lock_is_held(path);
+}
+
+char *kb_run_cancel_path(const char *folder)
+{
+    return g_build_filename(folder, "cancel", NULL);
 }
 
 bool kb_run_set_state(kb_run *run, const char *state, GError **error)
@@ -168,6 +210,7 @@ kb_totals kb_run_totals(const kb_run *run)
             continue;
         totals.model_calls++;
         totals.input_tokens += attempt->input_tokens;
+        totals.cached_tokens += attempt->cached_tokens;
         totals.output_tokens += attempt->output_tokens;
         totals.cost_usd += attempt->cost_usd;
     }

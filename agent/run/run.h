@@ -1,8 +1,11 @@
 #pragma once
 
+#include "agent/run/account.h"
 #include "agent/run/policy.h"
 #include "agent/run/source.h"
 #include "agent/run/store.h"
+
+#define KB_DATABASE "run.db"
 
 /* A run folder, open and locked, with its rows in memory. Whoever changes a row saves it. */
 typedef struct {
@@ -13,21 +16,38 @@ typedef struct {
     GHashTable *method;
     kb_policy *policy;
     GPtrArray *candidates, *attempts, *clusterings;
+    kb_account *account;
+    char *note; /* Why it stopped short, if this process stopped it; or NULL. */
 } kb_run;
 
 /* Makes a new folder under `parent`, named for the problem, and returns its path. */
 char *kb_run_create(const char *parent, const kb_source *source, GHashTable *method,
-                    const kb_header *header, GError **error);
+                    const kb_header *header, kb_caps caps, GError **error);
 
 kb_run *kb_run_open(const char *folder, GError **error);
 
 /* A copy of the run as it stands, with every prompt and reply, even while another kband works on
  * it. It has no store. */
 kb_run *kb_run_read(const char *folder, GError **error);
+
+/* The same without the prompts, replies and decisions of finished steps. */
+kb_run *kb_run_peek(const char *folder, GError **error);
+
 void kb_run_close(kb_run *run);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(kb_run, kb_run_close)
 
 bool kb_run_set_state(kb_run *run, const char *state, GError **error);
+
+static inline bool kb_run_is(const kb_run *run, const char *state)
+{
+    return g_strcmp0(run->header->state, state) == 0;
+}
+
+/* Whether some process has it open. */
+bool kb_run_is_at_work(const char *folder);
+
+/* While this file exists, whoever works on the run stops, and leaves it `cancelled`. */
+char *kb_run_cancel_path(const char *folder);
 
 /* The latest to be promoted that is still thought right; NULL before the start is judged. */
 kb_candidate *kb_run_best(const kb_run *run);
@@ -43,7 +63,7 @@ typedef struct {
     int steps;   /* Of the budget, those under way included. */
     int pending; /* Not yet credited. */
     int model_calls, judged, trials;
-    double input_tokens, output_tokens;
+    double input_tokens, cached_tokens, output_tokens;
     double cost_usd; /* NAN if any reply's cost is unknown. */
 } kb_totals;
 

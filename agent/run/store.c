@@ -1,10 +1,10 @@
 #include "agent/run/store.h"
 
+#include "agent/run/lock.h"
+
 #include <errno.h>
-#include <fcntl.h>
 #include <math.h>
 #include <sqlite3.h>
-#include <sys/file.h>
 #include <unistd.h>
 
 enum { FORMAT_VERSION = 1, BUSY_TIMEOUT_MS = 30000 };
@@ -14,19 +14,24 @@ typedef enum {
     REAL, /* NAN is NULL. */
     TEXT,
     JSON,
-    BULK, /* Text that a writer loads only for steps under way. */
+    BULK, /* Text that is written only if given. */
 } column_kind;
 
 typedef struct {
     const char *name;
     column_kind kind;
     size_t offset;
+    const char *history; /* In rows that meet this condition, only KB_STORE_READ loads it. */
 } column;
 
-#define COLUMN(record, field, kind)                                                                \
+#define HISTORY(record, field, kind, condition)                                                    \
     {                                                                                              \
-#field, kind, offsetof(record, field)                                                      \
+#field, kind, offsetof(record, field), condition                                           \
     }
+#define COLUMN(record, field, kind) HISTORY(record, field, kind, NULL)
+
+#define CREDITED "state = 3"
+G_STATIC_ASSERT(KB_CREDITED == 3);
 
 /* These lists are the schema. Changing one takes a new FORMAT_VERSION and a migration. */
 static const column header_columns[] = {
@@ -53,7 +58,7 @@ static const column attempt_columns[] = {COLUMN(kb_attempt, id, INTEGER),
                                          COLUMN(kb_attempt, strategy, TEXT),
                                          COLUMN(kb_attempt, parent, INTEGER),
                                          COLUMN(kb_attempt, repairs, INTEGER),
-                                         COLUMN(kb_attempt, decision, JSON),
+                                         HISTORY(kb_attempt, decision, JSON, CREDITED),
                                          COLUMN(kb_attempt, ending, INTEGER),
                                          COLUMN(kb_attempt, input_tokens, INTEGER),
                                          COLUMN(kb_attempt, cached_tokens, INTEGER),
@@ -63,13 +68,13 @@ static const column attempt_columns[] = {COLUMN(kb_attempt, id, INTEGER),
                                          COLUMN(kb_attempt, trials, INTEGER),
                                          COLUMN(kb_attempt, reward, REAL),
                                          COLUMN(kb_attempt, tuning_reward, REAL),
-                                         COLUMN(kb_attempt, prompt, BULK),
-                                         COLUMN(kb_attempt, reply, BULK),
+                                         HISTORY(kb_attempt, prompt, BULK, CREDITED),
+                                         HISTORY(kb_attempt, reply, BULK, CREDITED),
                                          {0}};
 static const column clustering_columns[] = {COLUMN(kb_clustering, id, INTEGER),
                                             COLUMN(kb_clustering, pulls, INTEGER),
                                             COLUMN(kb_clustering, central, JSON),
-                                            COLUMN(kb_clustering, assignment, JSON),
+                                            HISTORY(kb_clustering, assignment, JSON, "1"),
                                             {0}};
 
 static const struct table {
@@ -134,9 +139,8 @@ static bool check_version(const kb_store *store, GError **error)
 /* On a file of its own: closing a second descriptor of the database would drop SQLite's locks. */
 static bool take_lock(kb_store *store, GError **error)
 {
-    g_autofree char *path = g_strconcat(store->path, ".lock", NULL);
-    store->lock_fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
-    if (store->lock_fd >= 0 && flock(store->lock_fd, LOCK_EX | LOCK_NB) == 0)
+    g_autofree char *path = g_strconcat(store->path, KB_LOCK_SUFFIX, NULL);
+    if ((store->lock_fd = kb_lock_take(path)) >= 0)
         return true;
     return kb_fail(error, KB_ERROR_MACHINE, "%s: %s", store->path,
                    errno == EWOULDBLOCK ? "another kband is working on this run"
@@ -152,10 +156,10 @@ kb_store *kb_store_open(const char *path, kb_store_mode mode, GError **error)
     bool create = mode == KB_STORE_CREATE;
     /* A reader asks to write too, since it may have to roll back what a killed writer left. */
     int flags = SQLITE_OPEN_READWRITE | (create ? SQLITE_OPEN_CREATE : 0);
-    if ((mode != KB_STORE_READ && !take_lock(store, error)) ||
+    if ((mode < KB_STORE_READ && !take_lock(store, error)) ||
         !check(store, sqlite3_open_v2(path, &store->database, flags, NULL), error) ||
         !check(store, sqlite3_busy_timeout(store->database, BUSY_TIMEOUT_MS), error) ||
-        (mode == KB_STORE_READ && !execute(store, "BEGIN", error)) ||
+        (mode >= KB_STORE_READ && !execute(store, "BEGIN", error)) ||
         !(create ? create_tables(store, error) : check_version(store, error)))
         g_clear_pointer(&store, kb_store_close);
     return store;
@@ -201,8 +205,8 @@ bool kb_store_load(kb_store *store, kb_table which, GPtrArray *records, GError *
     const struct table *table = &tables[which];
     g_autoptr(GString) sql = g_string_new("SELECT id");
     for (const column *field = table->columns + 1; field->name; field++) {
-        if (field->kind == BULK && store->mode != KB_STORE_READ)
-            g_string_append_printf(sql, ", CASE WHEN state < %d THEN %s END", KB_CREDITED,
+        if (field->history && store->mode != KB_STORE_READ)
+            g_string_append_printf(sql, ", CASE WHEN %s THEN NULL ELSE %s END", field->history,
                                    field->name);
         else
             g_string_append_printf(sql, ", %s", field->name);

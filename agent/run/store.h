@@ -12,7 +12,11 @@ typedef enum {
     KB_STORE_CREATE,
     KB_STORE_WRITE, /* These two fail while another process has it open to write. */
     KB_STORE_READ,  /* One consistent view, with every prompt and reply. */
+    KB_STORE_PEEK,  /* The same, with no more than a writer loads. */
 } kb_store_mode;
+
+/* A writer locks the file of the database's name with this added. */
+#define KB_LOCK_SUFFIX ".lock"
 
 kb_store *kb_store_open(const char *path, kb_store_mode mode, GError **error);
 void kb_store_close(kb_store *store);

@@ -18,5 +18,10 @@ bool kb_asker_send(kb_asker *asker, kb_attempt *attempt, GError **error);
  * nothing is in flight. */
 bool kb_asker_collect(kb_asker *asker, bool wait, GError **error);
 
+bool kb_asker_is_busy(const kb_asker *asker);
+
+/* Whether a request has gone unanswered for want of money or time. */
+bool kb_asker_is_spent(const kb_asker *asker);
+
 /* Where `--model files` keeps its prompts and looks for replies. */
 char *kb_exchange_folder(const kb_run *run);

@@ -115,12 +115,15 @@ static bool cluster_if_due(kb_run *run, int pulls, gsl_rng *random, GError **err
     g_autofree kb_row *rows = g_new(kb_row, frontier->len + 1);
     rows[frontier->len] = (kb_row){KB_CLUSTERINGS, clustering};
     KB_EACH(kb_candidate, member, frontier) {
+        bool moved = member->cluster != assignment[member_index];
         member->cluster = assignment[member_index];
-        rows[member_index] = (kb_row){KB_CANDIDATE_ROWS, member};
+        rows[member_index] = (kb_row){KB_CANDIDATE_ROWS, moved ? member : NULL};
         g_autofree char *id = g_strdup_printf("%d", member->id);
         cJSON_AddNumberToObject(clustering->assignment, id, member->cluster);
     }
-    return kb_store_save(run->store, rows, frontier->len + 1, error);
+    bool saved = kb_store_save(run->store, rows, frontier->len + 1, error);
+    g_clear_pointer(&clustering->assignment, cJSON_Delete);
+    return saved;
 }
 
 /* The member nearest the centroid, or failing that the fastest; NULL for an empty cluster. */

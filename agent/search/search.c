@@ -1,5 +1,6 @@
 #include "agent/search/search.h"
 
+#include "agent/model/cancel.h"
 #include "agent/search/asker.h"
 #include "agent/search/prompt.h"
 #include "agent/search/propose.h"
@@ -11,31 +12,23 @@ static bool awaits_reply(const kb_attempt *attempt)
     return attempt->state == KB_REQUESTED && attempt->kind != KB_TUNING;
 }
 
-/* Credits every step that needs no more from the model. Sets `*settled` if there was one. */
-static bool settle_ready(kb_search *search, bool *settled, GError **error)
+/* A step that was left judged goes first, so that candidates are promoted in their order. */
+static kb_attempt *next_to_settle(const kb_run *run)
 {
-    KB_EACH(kb_attempt, attempt, search->run->attempts) {
-        if (attempt->state == KB_REPLIED)
-            kb_settle_prepare(search, attempt);
+    kb_attempt *next = NULL;
+    KB_EACH(kb_attempt, attempt, run->attempts) {
+        if (attempt->state != KB_CREDITED && !awaits_reply(attempt) &&
+            (!next || attempt->state > next->state))
+            next = attempt;
     }
-    /* A step that was left judged goes first, so that candidates are promoted in their order. */
-    for (int state = KB_JUDGED; state >= KB_REQUESTED; state--) {
-        KB_EACH(kb_attempt, attempt, search->run->attempts) {
-            if (attempt->state != state || awaits_reply(attempt))
-                continue;
-            *settled = true;
-            if (!kb_settle(search, attempt, error))
-                return false;
-        }
-    }
-    return true;
+    return next;
 }
 
 /* Makes requests until the budget or the width is used. Tunings are settled on the spot. */
 static bool fill_width(kb_search *search, kb_asker *asker, GError **error)
 {
     const kb_header *header = search->run->header;
-    for (;;) {
+    while (!kb_asker_is_spent(asker) && !g_cancellable_is_cancelled(search->wrap_up)) {
         kb_totals totals = kb_run_totals(search->run);
         kb_attempt *attempt = NULL;
         if (totals.steps >= header->budget || totals.pending >= header->width)
@@ -48,6 +41,7 @@ static bool fill_width(kb_search *search, kb_asker *asker, GError **error)
                                          : kb_asker_send(asker, attempt, error)))
             return false;
     }
+    return true;
 }
 
 static bool spend_budget(kb_search *search, GError **error)
@@ -55,20 +49,40 @@ static bool spend_budget(kb_search *search, GError **error)
     kb_run *run = search->run;
     g_autoptr(kb_asker) asker = kb_asker_new(search);
     KB_EACH(kb_attempt, attempt, run->attempts) {
-        if (awaits_reply(attempt) && !kb_asker_send(asker, attempt, error))
+        if (attempt->state == KB_REPLIED)
+            kb_settle_prepare(search, attempt);
+        else if (awaits_reply(attempt) && !kb_asker_send(asker, attempt, error))
             return false;
     }
     for (bool wait = false;;) {
-        bool settled = false;
-        if (!kb_asker_collect(asker, wait, error) || !settle_ready(search, &settled, error))
+        if (!kb_asker_collect(asker, wait, error))
             return false;
-        if (wait && !settled)
+        kb_attempt *ready = next_to_settle(run);
+        if (ready && !kb_settle(search, ready, error))
+            return false;
+        /* A model is asked again at once, so that it works while the rest is judged. Files are all
+         * answered later, and gain by waiting for every verdict. */
+        if ((search->model || !next_to_settle(run)) && !fill_width(search, asker, error))
+            return false;
+        wait = !next_to_settle(run);
+        if (wait && !ready && !kb_asker_is_busy(asker))
             return true;
-        if (!fill_width(search, asker, error))
-            return false;
-        search->observer->activity(run, "waiting for the model");
-        wait = true;
+        if (wait)
+            search->observer->activity(run, "waiting for the model");
     }
+}
+
+/* Sets `*over` unless there are reply files to wait for. */
+static bool search_until_wrap_up(kb_search *search, bool *over, GError **error)
+{
+    g_autoptr(GError) cause = NULL;
+    kb_judge_set_cancel(search->judge, search->wrap_up);
+    spend_budget(search, &cause);
+    kb_judge_set_cancel(search->judge, search->cancel);
+    if (cause && kb_error_code_of(cause) != KB_ERROR_CANCELLED)
+        return kb_fail_with(error, cause);
+    *over = !kb_run_uses(search->run, "files") || !kb_run_totals(search->run).pending;
+    return kb_cancel_check(search->cancel, error);
 }
 
 static bool advance(kb_search *search, GError **error)
@@ -81,9 +95,9 @@ static bool advance(kb_search *search, GError **error)
     cJSON_Delete(header->device);
     header->device = cJSON_Duplicate(device, true);
     g_clear_pointer(&header->final, cJSON_Delete);
+    bool over = false;
     return kb_run_set_state(run, "running", error) && kb_settle_frontier(search, error) &&
-           spend_budget(search, error) &&
-           (kb_run_totals(run).pending || kb_settle_winner(search, error));
+           search_until_wrap_up(search, &over, error) && (!over || kb_settle_winner(search, error));
 }
 
 bool kb_search_run(kb_search *search, GError **error)
@@ -99,6 +113,6 @@ bool kb_search_run(kb_search *search, GError **error)
 
 bool kb_search_is_over(const kb_run *run)
 {
-    return g_strcmp0(run->header->state, "done") == 0 &&
-           kb_run_totals(run).steps >= run->header->budget;
+    kb_totals totals = kb_run_totals(run);
+    return kb_run_is(run, "done") && totals.steps >= run->header->budget && !totals.pending;
 }

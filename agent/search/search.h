@@ -18,11 +18,13 @@ typedef struct {
     const char *key; /* The judge's measurement key. */
     kb_model *model; /* NULL for `files` and `none`. */
     GCancellable *cancel;
+    GCancellable *wrap_up; /* Ends the search with the best so far. It fires when `cancel` does. */
     const kb_observer *observer;
+    bool model_failed; /* Out: the error is the model's. */
 } kb_search;
 
-/* Goes on from wherever the run stopped, until it is done or waits for reply files. After an error
- * it is left `waiting`, with nothing lost. */
+/* Goes on from wherever the run stopped, until it is done, a cap ends it or it waits for reply
+ * files. After an error it is left `waiting`, with nothing lost. */
 bool kb_search_run(kb_search *search, GError **error);
 
 /* Whether there is anything left for kb_search_run to do. */

@@ -269,6 +269,7 @@ bool kb_settle(kb_search *search, kb_attempt *attempt, GError **error)
         return false;
     g_clear_pointer(&attempt->prompt, g_free);
     g_clear_pointer(&attempt->reply, g_free);
+    g_clear_pointer(&attempt->decision, cJSON_Delete);
     search->observer->settled(run, attempt);
     return !child || !child->promoted || kb_run_write_best(run, error);
 }

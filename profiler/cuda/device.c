@@ -25,7 +25,7 @@ static bool identify(int index, kb_device_info *info, GError **error)
     if (!kb_cuda_find_device(index, error) ||
         !CU(cuDeviceGetName(info->name, sizeof info->name, cu.device)) ||
         !CU(cuDeviceGetUuid(&uuid, cu.device)) || !CU(cuDriverGetVersion(&driver)) ||
-        !CU(cuDeviceTotalMem(&memory_bytes, cu.device)))
+        !CU(cuDeviceGetCount(&info->gpu_count)) || !CU(cuDeviceTotalMem(&memory_bytes, cu.device)))
         return false;
     for (size_t i = 0; i < sizeof uuid.bytes; i++)
         g_snprintf(info->id + 2 * i, 3, "%02x", (unsigned char)uuid.bytes[i]);

@@ -18,7 +18,8 @@
     X(cuMemcpyHtoD) X(cuModuleLoadData) X(cuModuleUnload) X(cuModuleGetFunction) \
     X(cuFuncGetAttribute) X(cuFuncSetAttribute) X(cuOccupancyMaxActiveBlocksPerMultiprocessor) \
     X(cuLaunchKernel) X(cuLaunchCooperativeKernel) X(cuEventCreate) X(cuEventRecord) \
-    X(cuEventElapsedTime) X(cuTensorMapEncodeTiled) X(cuCtxResetPersistingL2Cache)
+    X(cuEventElapsedTime) X(cuTensorMapEncodeTiled) X(cuCtxResetPersistingL2Cache) \
+    X(cuDeviceGetCount)
 // clang-format on
 
 typedef struct {

@@ -1,85 +1,55 @@
 #include "profiler/judge/judge.h"
 
-#include "profiler/process/worker.h"
+#include "profiler/judge/digest.h"
 
 struct kb_judge {
-    char *device_name;
+    kb_panel *panel, *own_panel;
+    kb_member *member;
     GCancellable *cancel;
-    kb_worker *worker;
-    cJSON *device;
-    kb_message *opening; /* The current problem, for a replacement. */
-    cJSON *opened;
-    int last_id;
+    cJSON *device, *opened;
+    double device_s;
 };
 
-/* Gives an empty object for a request that has no result. */
-static cJSON *exchange(kb_judge *judge, kb_message *request, GError **error)
+static cJSON *ask(kb_judge *judge, cJSON *request, GError **error)
 {
-    kb_json_set(request->head, "id", cJSON_CreateNumber(++judge->last_id));
-    g_autoptr(GError) cause = NULL;
-    g_autoptr(kb_message) reply = kb_worker_send(judge->worker, request, &cause)
-                                      ? kb_worker_receive(judge->worker, 0, judge->cancel, &cause)
-                                      : NULL;
-    if (reply && kb_json_int(reply->head, "id", 0) == judge->last_id) {
-        cJSON *result = cJSON_DetachItemFromObject(reply->head, "result");
-        return result ? result : cJSON_CreateObject();
-    }
-    bool lost = reply || (!kb_worker_is_alive(judge->worker) && cause->code != KB_ERROR_CANCELLED);
-    if (lost)
-        g_set_error(error, KB_ERROR, KB_ERROR_MACHINE, "the judge stopped: %s",
-                    cause ? cause->message : "it answered out of turn");
-    else
-        g_propagate_error(error, g_steal_pointer(&cause));
-    return NULL;
+    return kb_panel_ask(judge->member, request, &judge->device_s, judge->cancel, error);
 }
 
-static bool connect_judge(kb_judge *judge, GError **error)
+kb_judge *kb_judge_join(kb_panel *panel, GCancellable *cancel, GError **error)
 {
-    g_clear_pointer(&judge->worker, kb_worker_finish);
-    g_autoptr(kb_message) hello = kb_message_new("hello");
-    cJSON_AddNumberToObject(hello->head, "version", KB_JUDGE_VERSION);
-    cJSON_AddStringToObject(hello->head, "device", judge->device_name);
-    judge->worker = kb_worker_start("judge", NULL, false, error);
-    g_autoptr(cJSON) device = judge->worker ? exchange(judge, hello, error) : NULL;
-    g_autoptr(cJSON) opened =
-        device && judge->opening ? exchange(judge, judge->opening, error) : NULL;
-    if (!device || (judge->opening && !opened)) {
-        g_clear_pointer(&judge->worker, kb_worker_finish);
-        return false;
-    }
-    if (!judge->device)
-        judge->device = g_steal_pointer(&device);
-    return true;
-}
-
-static cJSON *ask(kb_judge *judge, kb_message *request, GError **error)
-{
-    g_autoptr(GError) cause = NULL;
-    cJSON *result = judge->worker ? exchange(judge, request, &cause) : NULL;
-    if (result || (cause && cause->code != KB_ERROR_MACHINE)) {
-        if (cause)
-            g_propagate_error(error, g_steal_pointer(&cause));
-        return result;
-    }
-    return connect_judge(judge, error) ? exchange(judge, request, error) : NULL;
+    g_autoptr(kb_judge) judge = g_new(kb_judge, 1);
+    *judge =
+        (kb_judge){.panel = panel, .member = kb_panel_join(panel, NULL, NULL), .cancel = cancel};
+    judge->device = ask(judge, NULL, error);
+    return judge->device ? g_steal_pointer(&judge) : NULL;
 }
 
 kb_judge *kb_judge_start(const char *device, GCancellable *cancel, GError **error)
 {
-    g_autoptr(kb_judge) judge = g_new0(kb_judge, 1);
-    judge->device_name = g_strdup(device);
-    judge->cancel = cancel;
-    return connect_judge(judge, error) ? g_steal_pointer(&judge) : NULL;
+    kb_panel_settings settings = {.devices = (char *const[]){(char *)device, NULL},
+                                  .copies = 1,
+                                  .silence_s = KB_JUDGE_SILENCE_S};
+    kb_panel *panel = kb_panel_new(&settings, NULL);
+    kb_judge *judge = kb_judge_join(panel, cancel, error);
+    if (judge)
+        judge->own_panel = panel;
+    else
+        kb_panel_free(panel);
+    return judge;
 }
 
 void kb_judge_stop(kb_judge *judge)
 {
-    g_clear_pointer(&judge->worker, kb_worker_finish);
-    g_clear_pointer(&judge->opening, kb_message_free);
+    kb_panel_leave(judge->member);
+    g_clear_pointer(&judge->own_panel, kb_panel_free);
     cJSON_Delete(judge->device);
     cJSON_Delete(judge->opened);
-    g_free(judge->device_name);
     g_free(judge);
+}
+
+void kb_judge_set_cancel(kb_judge *judge, GCancellable *cancel)
+{
+    judge->cancel = cancel;
 }
 
 const cJSON *kb_judge_device(const kb_judge *judge)
@@ -87,30 +57,63 @@ const cJSON *kb_judge_device(const kb_judge *judge)
     return judge->device;
 }
 
+double kb_judge_device_s(const kb_judge *judge)
+{
+    return judge->device_s;
+}
+
+static cJSON *new_request(const char *op)
+{
+    cJSON *request = cJSON_CreateObject();
+    cJSON_AddStringToObject(request, "op", op);
+    return request;
+}
+
+/* All that a judge is told of a problem. */
+static cJSON *describe_problem(const char *op, const kb_problem *problem, const cJSON *files)
+{
+    cJSON *request = new_request(op);
+    cJSON_AddStringToObject(request, "file", problem->file);
+    cJSON_AddStringToObject(request, "text", problem->text);
+    cJSON_AddItemToObject(request, "files", cJSON_Duplicate(files, true));
+    return request;
+}
+
 const cJSON *kb_judge_open(kb_judge *judge, const kb_problem *problem, const cJSON *files,
                            GError **error)
 {
-    g_autoptr(kb_message) request = kb_message_new("open");
-    cJSON_AddStringToObject(request->head, "file", problem->file);
-    cJSON_AddStringToObject(request->head, "text", problem->text);
-    cJSON_AddItemToObject(request->head, "files", cJSON_Duplicate(files, true));
-    g_clear_pointer(&judge->opening, kb_message_free);
+    cJSON *opening = describe_problem("open", problem, files);
+    if (kb_panel_is_remote(judge->panel))
+        cJSON_AddItemToObject(opening, "digests", kb_digests_of(files));
+    kb_member *before = judge->member;
+    judge->member = kb_panel_join(judge->panel, opening, before);
+    kb_panel_leave(before);
+    if (kb_panel_is_shared(judge->panel))
+        kb_panel_hint(judge->member, describe_problem("foresee", problem, files));
     cJSON_Delete(judge->opened);
-    if ((judge->opened = ask(judge, request, error)))
-        judge->opening = g_steal_pointer(&request);
-    return judge->opened;
+    return judge->opened = ask(judge, NULL, error);
 }
 
-static cJSON *ask_about(kb_judge *judge, const char *op, const kb_request *request, GError **error)
+static cJSON *describe_request(const char *op, const kb_request *request)
 {
-    g_autoptr(kb_message) message = kb_message_new(op);
-    kb_request_write(request, message->head);
-    return ask(judge, message, error);
+    cJSON *head = new_request(op);
+    kb_request_write(request, head);
+    return head;
 }
 
 void kb_judge_prepare(kb_judge *judge, const kb_request *request)
 {
-    cJSON_Delete(ask_about(judge, "prepare", request, NULL));
+    cJSON *head = describe_request("prepare", request);
+    kb_json_copy(head, judge->opened, (const char *const[]){"problem", NULL});
+    kb_panel_hint(judge->member, head);
+}
+
+/* On a shared panel the request may have to wait, and its kernel can be compiled meanwhile. */
+static cJSON *ask_about(kb_judge *judge, const char *op, const kb_request *request, GError **error)
+{
+    if (kb_panel_is_shared(judge->panel))
+        kb_judge_prepare(judge, request);
+    return ask(judge, describe_request(op, request), error);
 }
 
 cJSON *kb_judge_evaluate(kb_judge *judge, const kb_request *request, GError **error)

@@ -1,24 +1,33 @@
 #pragma once
 
+#include "profiler/judge/panel.h"
 #include "profiler/judge/request.h"
 #include "profiler/problem/problem.h"
 #include "profiler/process/channel.h"
 
-/* A judge in a process of its own. If that process fails, it is replaced and asked again once.
+/* One user's hold on a panel of judge processes, with one problem open at a time.
  * Not thread-safe. Results are described in docs/judge.md. */
 typedef struct kb_judge kb_judge;
 
 /* `device` is "cpu" or "cuda:N". `cancel` may be NULL, and is borrowed for the judge's life. */
 kb_judge *kb_judge_start(const char *device, GCancellable *cancel, GError **error);
+
+/* The same on a panel that others may share. Waits until one of its judges is ready. */
+kb_judge *kb_judge_join(kb_panel *panel, GCancellable *cancel, GError **error);
 void kb_judge_stop(kb_judge *judge);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(kb_judge, kb_judge_stop)
+
+void kb_judge_set_cancel(kb_judge *judge, GCancellable *cancel);
+
+/* For how long this user's requests have held a device. */
+double kb_judge_device_s(const kb_judge *judge);
 
 /* {name, driver, target, sm_count, l2_bytes, shared_bytes, files_confined, ceilings} */
 const cJSON *kb_judge_device(const kb_judge *judge);
 
-/* Vets a problem and makes it the current one. `files` has, for each path that it names, a source
- * file's text or a data file's location. Gives {key, compiler}; measurements
- * compare only under the same key. */
+/* Vets a problem, unless that was done lately, and makes it the current one. `files` has, for each
+ * path that it names, a source file's text or a data file's location. Gives {key, compiler};
+ * measurements compare only under the same key. */
 const cJSON *kb_judge_open(kb_judge *judge, const kb_problem *problem, const cJSON *files,
                            GError **error);
 

@@ -90,11 +90,13 @@ kb_hold *kb_machine_hold(kb_machine *machine)
     TEMP_FAILURE_RETRY(flock(machine->lock_fd, LOCK_EX));
     if (machine->backend->shares_the_compilers_processor)
         kb_compiler_pause(machine->compiler);
+    machine->held_us -= g_get_monotonic_time();
     return machine;
 }
 
 void kb_machine_release(kb_hold *hold)
 {
+    hold->held_us += g_get_monotonic_time();
     if (hold->backend->shares_the_compilers_processor)
         kb_compiler_resume(hold->compiler);
     flock(hold->lock_fd, LOCK_UN);

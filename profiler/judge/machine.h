@@ -27,6 +27,7 @@ typedef struct kb_machine {
     kb_runner *spare; /* Started ahead, to stand in for a runner that a candidate brought down. */
     double timer_offset_us; /* What the timer adds to every call. */
     int lock_fd;
+    gint64 held_us;          /* For how long it has been held in all; valid between holds. */
     bool seems_shared;       /* Waiting for calm has failed, and calm has not been seen since. */
     struct kb_machine *host; /* The CPU beside a GPU, once a C file has needed it. */
 } kb_machine;

@@ -44,14 +44,20 @@ kb_stage *kb_stage_new(kb_machine *machine, kb_problem *problem, const cJSON *fi
     return stage;
 }
 
-void kb_stage_free(kb_stage *stage)
+void kb_stage_unload(kb_stage *stage)
 {
     for (guint i = 0; i < stage->problem->buffers->len; i++) {
         kb_memory_free(stage->machine, stage->buffers[i].shown);
         kb_memory_free(stage->machine, stage->buffers[i].original);
         kb_memory_free(stage->machine, stage->buffers[i].expected);
+        stage->buffers[i] = (kb_stage_buffer){0};
     }
     kb_machine_drop_scratch(stage->machine);
+}
+
+void kb_stage_free(kb_stage *stage)
+{
+    kb_stage_unload(stage);
     for (int i = 0; i < KB_ROLE_FILES; i++)
         g_clear_pointer(&stage->roles[i], kb_program_free);
     g_hash_table_unref(stage->scalars);

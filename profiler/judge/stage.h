@@ -58,6 +58,9 @@ kb_stage *kb_stage_new(kb_machine *machine, kb_problem *problem, const cJSON *fi
 void kb_stage_free(kb_stage *stage);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(kb_stage, kb_stage_free)
 
+/* Gives its device memory back, until the next trial. */
+void kb_stage_unload(kb_stage *stage);
+
 /* Whether the variant's inputs differ in kind from the plain ones. */
 bool kb_stage_varies(const kb_stage *stage, const kb_shape *shape, kb_variant variant);
 

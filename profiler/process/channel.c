@@ -15,6 +15,7 @@ struct kb_channel {
     int in_fd, out_fd;
     GArray *waiting_fds; /* Each goes to the next message whose head asks for one. */
     GByteArray *unread;
+    GMutex sending;
 };
 
 typedef union {
@@ -52,8 +53,10 @@ bool kb_message_read_body(const kb_message *message, void *to, size_t size, GErr
 kb_channel *kb_channel_new(int in_fd, int out_fd)
 {
     kb_channel *channel = g_new(kb_channel, 1);
-    *channel =
-        (kb_channel){in_fd, out_fd, g_array_new(false, false, sizeof(int)), g_byte_array_new()};
+    *channel = (kb_channel){.in_fd = in_fd,
+                            .out_fd = out_fd,
+                            .waiting_fds = g_array_new(false, false, sizeof(int)),
+                            .unread = g_byte_array_new()};
     return channel;
 }
 
@@ -96,6 +99,7 @@ bool kb_channel_send(kb_channel *channel, kb_message *message, GError **error)
     g_autoptr(GString) frame = g_string_append_c(g_string_new(line), '\n');
     g_string_append_len(frame, body, (gssize)body_size);
 
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&channel->sending);
     for (size_t sent = 0; sent < frame->len;) {
         ssize_t count = sent == 0 && message->fd >= 0
                             ? write_with_fd(channel->out_fd, frame->str, frame->len, message->fd)

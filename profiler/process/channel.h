@@ -30,7 +30,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(kb_channel, kb_channel_free)
 /* Sleeps until more has come, or the other end is gone. */
 void kb_channel_await(const kb_channel *channel);
 
-/* Both fail with KB_ERROR_CRASH when the other end is gone. A timeout of 0 waits for ever. */
+/* Both fail with KB_ERROR_CRASH when the other end is gone. A timeout of 0 waits for ever.
+ * Several threads may send. */
 bool kb_channel_send(kb_channel *channel, kb_message *message, GError **error);
 kb_message *kb_channel_receive(kb_channel *channel, double timeout_s, GCancellable *cancel,
                                GError **error);

@@ -1,5 +1,7 @@
 #include "profiler/process/worker.h"
 
+#include "profiler/process/heartbeat.h"
+
 #include <errno.h>
 #include <signal.h>
 #include <string.h>
@@ -8,12 +10,19 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { FINISH_TIMEOUT_S = 10 };
+enum {
+    FINISH_TIMEOUT_S = 10,
+    LAUNCHER_GRACE_MS = 3000,
+    LAUNCHER_POLL_MS = 10,
+    MOST_STRAY_LINES = 1000
+};
 
 struct kb_worker {
     GPid pid; /* 0 once reaped. */
     int status;
     kb_channel *channel;
+    bool launched, heard;
+    int stray_lines;
 };
 
 /* A list of what may pass, so that no key is handed on, whatever its variable is called. */
@@ -42,6 +51,18 @@ static GStrv worker_environment(void)
     return environment;
 }
 
+static GStrv launcher_environment(void)
+{
+    GStrv environment = worker_environment();
+    g_auto(GStrv) names = g_listenv();
+    for (GStrv name = names; *name; name++) {
+        if (g_regex_match_simple("^((SLURM|SRUN|SSH)_.*|USER|LOGNAME|KRB5CCNAME|XDG_RUNTIME_DIR)$",
+                                 *name, 0, 0))
+            environment = g_environ_setenv(environment, *name, g_getenv(*name), true);
+    }
+    return environment;
+}
+
 static void detach_from_terminal(G_GNUC_UNUSED void *data)
 {
     /* Ctrl-C must not look like a kernel's crash. */
@@ -52,27 +73,25 @@ static void detach_from_terminal(G_GNUC_UNUSED void *data)
     prctl(PR_SET_PDEATHSIG, SIGKILL);
 }
 
-kb_worker *kb_worker_start(const char *role, char *const *wrapper, bool quiet, GError **error)
+/* Runs `program` with the role's arguments. `stall_s` of 0 lets a send wait for ever. */
+static kb_worker *spawn(GStrvBuilder *program, const char *role, GStrv environment,
+                        GSpawnFlags flags, double stall_s, GError **error)
 {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) {
         g_set_error(error, KB_ERROR, KB_ERROR_MACHINE, "socketpair: %s", g_strerror(errno));
         return NULL;
     }
+    struct timeval stall = {.tv_sec = (time_t)stall_s};
+    setsockopt(ends[0], SOL_SOCKET, SO_SNDTIMEO, &stall, sizeof stall);
     signal(SIGPIPE, SIG_IGN);
-    g_auto(GStrv) environment = worker_environment();
-    /* By this path the program is the same even if its file has been replaced since. */
-    g_autofree char *self = g_strdup_printf("/proc/%d/exe", getpid());
-    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
-    if (wrapper)
-        g_strv_builder_addv(builder, (const char **)wrapper);
-    g_strv_builder_add_many(builder, self, "internal", role, NULL);
-    g_auto(GStrv) arguments = g_strv_builder_end(builder);
+    g_strv_builder_add_many(program, "internal", role, NULL);
+    g_auto(GStrv) arguments = g_strv_builder_end(program);
     GPid pid = 0;
     bool started = g_spawn_async_with_pipes_and_fds(
         NULL, (const char *const *)arguments, (const char *const *)environment,
-        G_SPAWN_DO_NOT_REAP_CHILD | (quiet ? G_SPAWN_STDERR_TO_DEV_NULL : 0), detach_from_terminal,
-        NULL, ends[1], ends[1], -1, NULL, NULL, 0, &pid, NULL, NULL, NULL, error);
+        G_SPAWN_DO_NOT_REAP_CHILD | flags, detach_from_terminal, NULL, ends[1], ends[1], -1, NULL,
+        NULL, 0, &pid, NULL, NULL, NULL, error);
     close(ends[1]);
     if (!started) {
         close(ends[0]);
@@ -83,10 +102,50 @@ kb_worker *kb_worker_start(const char *role, char *const *wrapper, bool quiet, G
     return worker;
 }
 
+kb_worker *kb_worker_start(const char *role, char *const *wrapper, bool quiet, GError **error)
+{
+    g_auto(GStrv) environment = worker_environment();
+    /* By this path the program is the same even if its file has been replaced since. */
+    g_autofree char *self = g_strdup_printf("/proc/%d/exe", getpid());
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    if (wrapper)
+        g_strv_builder_addv(builder, (const char **)wrapper);
+    g_strv_builder_add(builder, self);
+    return spawn(builder, role, environment, quiet ? G_SPAWN_STDERR_TO_DEV_NULL : 0, 0, error);
+}
+
+kb_worker *kb_worker_launch(const char *role, char *const *launcher, double stall_s, GError **error)
+{
+    g_auto(GStrv) environment = launcher_environment();
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    g_strv_builder_addv(builder, (const char **)launcher);
+    kb_worker *worker = spawn(builder, role, environment, G_SPAWN_SEARCH_PATH, stall_s, error);
+    if (worker)
+        worker->launched = true;
+    return worker;
+}
+
+static bool has_exited(GPid pid)
+{
+    siginfo_t info = {0};
+    return waitid(P_PID, (id_t)pid, &info, WEXITED | WNOHANG | WNOWAIT) != 0 || info.si_pid != 0;
+}
+
+static void await_launcher(const kb_worker *worker, int wait_ms)
+{
+    for (; wait_ms > 0 && !has_exited(worker->pid); wait_ms -= LAUNCHER_POLL_MS)
+        g_usleep(LAUNCHER_POLL_MS * G_TIME_SPAN_MILLISECOND);
+}
+
 static void reap(kb_worker *worker)
 {
     if (!worker->pid)
         return;
+    /* A launcher that is killed outright cannot give its allocation back. */
+    if (worker->launched) {
+        kill(worker->pid, SIGTERM);
+        await_launcher(worker, LAUNCHER_GRACE_MS);
+    }
     kill(-worker->pid, SIGKILL);
     TEMP_FAILURE_RETRY(waitpid(worker->pid, &worker->status, 0));
     worker->pid = 0;
@@ -139,6 +198,9 @@ bool kb_fail_with_status(int status, GError **error)
 
 static void give_up(kb_worker *worker, GError *cause, GError **error)
 {
+    /* A launcher closes the connection first, and then exits with the status that says why. */
+    if (worker->launched && worker->pid && cause->code == KB_ERROR_CRASH)
+        await_launcher(worker, LAUNCHER_GRACE_MS);
     reap(worker);
     if (cause->code == KB_ERROR_CRASH)
         kb_fail_with_status(worker->status, error);
@@ -155,11 +217,31 @@ bool kb_worker_send(kb_worker *worker, kb_message *request, GError **error)
     return false;
 }
 
+static kb_message *next_reply(kb_worker *worker, double timeout_s, GCancellable *cancel,
+                              GError **error)
+{
+    for (;;) {
+        bool awaited = worker->launched && !worker->heard;
+        g_autoptr(GError) cause = NULL;
+        g_autoptr(kb_message) message =
+            kb_channel_receive(worker->channel, awaited ? 0 : timeout_s, cancel, &cause);
+        /* A login script may print a greeting. */
+        if (awaited && cause && cause->code == KB_ERROR_MACHINE &&
+            ++worker->stray_lines < MOST_STRAY_LINES)
+            continue;
+        if (!message)
+            g_propagate_error(error, g_steal_pointer(&cause));
+        worker->heard = true;
+        if (!message || !kb_is_heartbeat(message))
+            return g_steal_pointer(&message);
+    }
+}
+
 kb_message *kb_worker_receive(kb_worker *worker, double timeout_s, GCancellable *cancel,
                               GError **error)
 {
     g_autoptr(GError) cause = NULL;
-    g_autoptr(kb_message) reply = kb_channel_receive(worker->channel, timeout_s, cancel, &cause);
+    g_autoptr(kb_message) reply = next_reply(worker, timeout_s, cancel, &cause);
     const char *reported = reply ? kb_json_string(reply->head, "error", NULL) : NULL;
     if (!reply)
         give_up(worker, cause, error);

@@ -13,6 +13,12 @@ typedef struct kb_worker kb_worker;
  * kernels can print to it. */
 kb_worker *kb_worker_start(const char *role, char *const *wrapper, bool quiet, GError **error);
 
+/* Starts a worker through one of kb_launchers_parse's commands, which also gets what finds the ssh
+ * agent and Slurm. It may queue for any time, so timeouts count only from the worker's first
+ * message. A message that it does not take within `stall_s` fails. */
+kb_worker *kb_worker_launch(const char *role, char *const *launcher, double stall_s,
+                            GError **error);
+
 /* Kills the worker and what it started. */
 void kb_worker_free(kb_worker *worker);
 
@@ -22,7 +28,8 @@ void kb_worker_finish(kb_worker *worker);
 bool kb_worker_send(kb_worker *worker, kb_message *request, GError **error);
 
 /* The next reply, or the error that the worker reported. A worker that dies, runs out of time or
- * is cancelled is killed, and kb_worker_is_alive turns false. */
+ * is cancelled is killed, and kb_worker_is_alive turns false. A heartbeat starts the timeout
+ * afresh. */
 kb_message *kb_worker_receive(kb_worker *worker, double timeout_s, GCancellable *cancel,
                               GError **error);
 

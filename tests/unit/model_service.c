@@ -1,5 +1,6 @@
 #include "agent/model/http.h"
 #include "agent/model/prices.h"
+#include "agent/model/providers.h"
 #include "common/assets.h"
 #include "common/text.h"
 #include "tests/unit/model_server.h"
@@ -28,13 +29,15 @@ typedef struct {
     const char *key;   /* NULL for KEY. */
     const char *effort;
     int max_tokens;
-    bool cancel_on_retry;
+    int cancel_on_retry; /* Which one, from 1. */
+    double cap_usd;
     server mock;
     GCancellable *cancel;
 
     GStrv script;
     GString *causes;
-    double wait_s;
+    double wait_s, spent_usd;
+    int retries;
     kb_reply *reply;
     GError *error;
 } exchange;
@@ -60,8 +63,20 @@ static void note_retry(void *context, const char *cause, double wait_s)
     exchange *run = context;
     g_string_append(run->causes, cause);
     run->wait_s = wait_s;
-    if (run->cancel_on_retry)
+    if (++run->retries == run->cancel_on_retry)
         g_cancellable_cancel(run->cancel);
+}
+
+static bool reserve(void *context, double least_usd, double *usd, GError **error)
+{
+    const exchange *run = context;
+    *usd = MIN(*usd, run->cap_usd - run->spent_usd);
+    return *usd >= least_usd || kb_fail(error, KB_ERROR_CANCELLED, "no money");
+}
+
+static void settle(void *context, G_GNUC_UNUSED double reserved_usd, double cost_usd)
+{
+    ((exchange *)context)->spent_usd += cost_usd;
 }
 
 /* `then` may be NULL. */
@@ -82,8 +97,14 @@ static kb_model *connect_model(exchange *run, const char *first, const char *the
     g_setenv("OLLAMA_BASE_URL", versioned, true);
     g_setenv("OPENAI_API_KEY", run->key ? run->key : KEY, true);
     g_setenv("ANTHROPIC_API_KEY", KEY, true);
-    kb_model_settings settings = {
-        run->model ? run->model : "openai/m", NULL, run->effort, run->max_tokens, note_retry, run};
+    static const kb_purse purse = {reserve, settle};
+    kb_model_settings settings = {.name = run->model ? run->model : "openai/m",
+                                  .effort = run->effort,
+                                  .max_tokens = run->max_tokens,
+                                  .on_retry = note_retry,
+                                  .context = run,
+                                  .purse = run->cap_usd ? &purse : NULL,
+                                  .capped = run->cap_usd > 0};
     kb_model *model = kb_model_new(&settings, &run->error);
     g_assert_no_error(run->error);
     return model;
@@ -309,8 +330,10 @@ static const failure_case final_cases[] = {
      "spend_limit"},
     {"billing", HEAD(402, ""), "HTTP 402"},
     {"server-forbids-it", HEAD(500, "x-should-retry: false\r\n"), "HTTP 500"},
-    {"wait-too-long", HEAD(429, "Retry-After: 3600\r\n"), "a wait of 3600 s"},
-    {"date-too-far", HEAD(429, "Retry-After: Fri, 01 Jan 2100 00:00:00 GMT\r\n"), "a wait of"},
+    {"no-credit",
+     STATUS(400) "{'error':{'type':'invalid_request_error','message':'Your credit balance is too "
+                 "low'}}",
+     "credit"},
     {"redirect", HEAD(307, "Location: /elsewhere\r\n"), "redirects are not followed"},
     {"final-type-in-the-stream",
      STREAM EVENT("{'error':{'type':'invalid_request_error','message':'too long'}}"), "too long"},
@@ -361,6 +384,7 @@ static const struct wait_case {
 } wait_cases[] = {
     {"seconds", HEAD(429, "Retry-After: 90.5\r\n"), 90.5, 90.5},
     {"milliseconds-win", HEAD(429, "Retry-After: 9\r\nretry-after-ms: 250\r\n"), 0.25, 0.25},
+    {"an-hour-at-most", HEAD(429, "Retry-After: Fri, 01 Jan 2100 00:00:00 GMT\r\n"), 3600, 3600},
     {"past-date", HEAD(503, "Retry-After: Wed, 21 Oct 2015 07:28:00 GMT\r\n"), 0, 0},
     {"nonsense-backs-off", HEAD(429, "Retry-After: -3\r\n"), 0.375, 0.5},
     {"dropped-connection-backs-off", "", 0.375, 0.5},
@@ -369,7 +393,7 @@ static const struct wait_case {
 static void test_wait(const void *data)
 {
     const struct wait_case *row = data;
-    g_auto(exchange) run = {.cancel_on_retry = true};
+    g_auto(exchange) run = {.cancel_on_retry = 1};
     ask(&run, row->response, NULL);
     g_assert_error(run.error, KB_ERROR, KB_ERROR_CANCELLED);
     g_assert_cmpuint(run.mock.requests->len, ==, 1);
@@ -377,13 +401,76 @@ static void test_wait(const void *data)
     g_assert_cmpfloat(run.wait_s, <=, row->high_s);
 }
 
-static void test_retries_are_bounded(void)
+static void test_an_outage_is_waited_out(void)
 {
-    g_auto(exchange) run = {0};
+    g_auto(exchange) run = {.cancel_on_retry = 7};
     ask(&run, STATUS(500), NULL);
-    g_assert_error(run.error, KB_ERROR, KB_ERROR_MACHINE);
-    assert_contains(run.error->message, "tried 6 times");
-    g_assert_cmpuint(run.mock.requests->len, ==, 6);
+    g_assert_error(run.error, KB_ERROR, KB_ERROR_CANCELLED);
+    g_assert_cmpuint(run.mock.requests->len, ==, 7);
+    g_assert_cmpfloat(run.wait_s, >=, 24);
+}
+
+static const failure_case length_cases[] = {
+    {"openai", STATUS(400) "{'error':{'code':'context_length_exceeded','message':'long'}}", "long"},
+    {"anthropic", STATUS(400) "{'error':{'message':'prompt is too long: 9 > 8'}}", "9 > 8"},
+    {"llama-cpp", STATUS(400) "{'error':{'type':'exceed_context_size_error'}}", "context"},
+    {"proxy", STATUS(413), "413"},
+};
+
+static void test_prompt_too_long(const void *data)
+{
+    const failure_case *row = data;
+    g_auto(exchange) run = {0};
+    ask(&run, row->response, CHAT_OK);
+    g_assert_error(run.error, KB_ERROR, KB_ERROR_INPUT);
+    assert_contains(run.error->message, row->message);
+}
+
+/* The prompt may cost 85 tokens at $4 a million, and a reply costs $10 a million. */
+#define BILLED STREAM CHAT_USAGE("'prompt_tokens':10,'completion_tokens':100")
+static const struct cap_case {
+    const char *name, *first, *then;
+    double cap_usd;
+    const char *limit; /* In the last request; NULL if none is sent. */
+    double least_usd, most_usd;
+} cap_cases[] = {
+    {"every-reply-has-a-limit", BILLED, NULL, 1, "_tokens\":32000", 0.00102, 0.00102},
+    {"the-last-money-buys-less", BILLED, NULL, 0.050345, "_tokens\":5000", 0.00102, 0.00102},
+    {"too-little-buys-nothing", BILLED, NULL, 0.04, NULL, 0, 0},
+    {"no-counts-cost-the-most", CHAT_OK, NULL, 1, "32000", 0.32034, 0.32034},
+    {"an-outage-is-free", STATUS(503), BILLED, 1, "32000", 0.00102, 0.00102},
+    {"a-broken-stream-is-not", STREAM CHAT("draft"), BILLED, 1, "32000", 0.00141, 0.33},
+};
+
+static void test_cap(const void *data)
+{
+    const struct cap_case *row = data;
+    write_prices(prices);
+    g_auto(exchange) run = {.model = "openai/paid", .cap_usd = row->cap_usd};
+    ask(&run, row->first, row->then);
+    write_prices(NULL);
+    const GPtrArray *requests = run.mock.requests;
+    g_assert_cmpint(requests->len > 0, ==, row->limit != NULL);
+    if (row->limit)
+        assert_contains(requests->pdata[requests->len - 1], row->limit);
+    g_assert_cmpfloat(run.spent_usd, >=, row->least_usd - 1e-9);
+    g_assert_cmpfloat(run.spent_usd, <=, row->most_usd + 1e-9);
+}
+
+static void test_a_cap_needs_a_price(void)
+{
+    g_assert_true(kb_model_check(&(kb_model_settings){.name = "ollama/m", .capped = true}, NULL));
+    g_assert_false(kb_model_check(&(kb_model_settings){.name = "openai/m", .capped = true}, NULL));
+    g_assert_false(kb_model_check(&(kb_model_settings){.name = "command", .capped = true}, NULL));
+}
+
+static void test_cache_key(void)
+{
+    forget_environment();
+    g_assert_true(kb_provider_takes_cache_key(kb_provider_find("openai/m", NULL)));
+    g_assert_false(kb_provider_takes_cache_key(kb_provider_find("gemini/m", NULL)));
+    g_setenv("OPENAI_BASE_URL", "http://127.0.0.1:1/v1", true);
+    g_assert_false(kb_provider_takes_cache_key(kb_provider_find("openai/m", NULL)));
 }
 
 static void test_cancel_ends_an_open_stream(void)
@@ -498,7 +585,11 @@ int main(int argc, char **argv)
     ADD_CASES("/request/", request_cases, test_request);
     ADD_CASES("/reply/", reply_cases, test_reply);
     ADD_CASES("/retried/", passing_cases, test_passing_failure);
-    g_test_add_func("/retried/a-bounded-number-of-times", test_retries_are_bounded);
+    g_test_add_func("/retried/until-the-outage-ends", test_an_outage_is_waited_out);
+    ADD_CASES("/too-long/", length_cases, test_prompt_too_long);
+    ADD_CASES("/cap/", cap_cases, test_cap);
+    g_test_add_func("/cap/needs-a-price", test_a_cap_needs_a_price);
+    g_test_add_func("/request/cache-key-goes-to-openai-alone", test_cache_key);
     ADD_CASES("/wait/", wait_cases, test_wait);
     ADD_CASES("/final/", final_cases, test_final_failure);
     g_test_add_func("/final/long-message-is-cut-after-blanking",

@@ -1,0 +1,129 @@
+#include "agent/cli/problems.h"
+
+#include "agent/cli/output.h"
+#include "agent/cli/settings.h"
+#include "common/each.h"
+#include "common/text.h"
+#include "profiler/problem/plan.h"
+
+static GStrv problems_here(void)
+{
+    GPtrArray *names = g_ptr_array_new_null_terminated(1, NULL, true);
+    g_autoptr(GDir) dir = g_dir_open(".", 0, NULL);
+    for (const char *name; dir && (name = g_dir_read_name(dir));) {
+        kb_language language;
+        g_autofree char *text =
+            kb_language_of(name, &language, NULL) ? kb_text_read(name, NULL) : NULL;
+        if (text && g_regex_match_simple("kband\\s*:\\s*case\\b", text, G_REGEX_CASELESS, 0))
+            g_ptr_array_add(names, g_strdup(name));
+    }
+    g_ptr_array_sort(names, kb_text_compare);
+    return (GStrv)g_ptr_array_free(names, false);
+}
+
+static kb_source *choose_example(kb_session *session, GError **error)
+{
+    const char *device = session->options->values[KB_OPTION_DEVICE];
+    bool wants_cpu = g_strcmp0(device, "cpu") == 0;
+    g_autoptr(GError) why_not = NULL;
+    bool has_gpu = !wants_cpu && kb_session_judge(session, KB_LANGUAGE_CUDA, &why_not);
+    if (why_not && (device || kb_error_code_of(why_not) != KB_ERROR_MACHINE)) {
+        g_propagate_error(error, g_steal_pointer(&why_not));
+        return NULL;
+    }
+    kb_note("No problem was named and none is in this folder, so this is a bundled example: %s.",
+            has_gpu ? "SwiGLU in CUDA" : "a matrix product in C, on the CPU");
+    if (why_not)
+        kb_note("A GPU would add CUDA kernels, with hardware counters to guide the search (%s).",
+                why_not->message);
+    return kb_source_example(has_gpu ? KB_LANGUAGE_CUDA : KB_LANGUAGE_C);
+}
+
+static bool check_knob_strategies(const kb_problem *problem, const kb_policy *policy,
+                                  GError **error)
+{
+    g_autoptr(kb_plan) plan =
+        kb_plan_parse(problem, problem->file, problem->text, problem->language, NULL);
+    KB_EACH(kb_knob, knob, plan->knobs) {
+        if (knob->strategy && kb_policy_find_strategy(policy, knob->strategy) < 0)
+            return kb_fail(error, KB_ERROR_INPUT,
+                           "%s:%d: unknown strategy `%s`; the built-in ones are tiling, "
+                           "vectorization, fusion, pipeline, reordering and layout",
+                           problem->file, knob->directive->line, knob->strategy);
+    }
+    return true;
+}
+
+/* Every problem is read and vetted before any costs a model call. */
+static GPtrArray *gather_problems(kb_session *session, const kb_policy *policy, bool vet,
+                                  GError **error)
+{
+    g_autoptr(GPtrArray) sources = g_ptr_array_new_with_free_func(kb_source_free);
+    char **named = session->options->operands;
+    g_auto(GStrv) paths = *named ? g_strdupv(named) : problems_here();
+    if (!*named && *paths) {
+        g_autofree char *list = g_strjoinv(", ", paths);
+        kb_note("No problem was named, so these are the ones in this folder: %s.", list);
+    }
+    for (guint i = 0, count = MAX(g_strv_length(paths), 1); i < count; i++) {
+        kb_source *source =
+            *paths ? kb_source_load(paths[i], error) : choose_example(session, error);
+        if (!source)
+            return NULL;
+        g_ptr_array_add(sources, source);
+    }
+    KB_EACH(kb_source, source, sources) {
+        if (!check_knob_strategies(source->problem, policy, error) ||
+            (vet && !kb_session_open(session, source, NULL, error)))
+            return NULL;
+    }
+    return g_steal_pointer(&sources);
+}
+
+static bool check_model(const kb_model_settings *settings, bool asked_here, GError **error)
+{
+    if (!kb_is_asked(settings->name))
+        return true;
+    g_autoptr(kb_model) model = asked_here ? kb_model_new(settings, error) : NULL;
+    return asked_here ? model != NULL : kb_model_check(settings, error);
+}
+
+GStrv kb_create_runs(kb_session *session, kb_account *queue, GError **error)
+{
+    const kb_options *options = session->options;
+    g_autoptr(GHashTable) method = kb_method_gather(options->values[KB_OPTION_POLICY], error);
+    g_autoptr(kb_policy) policy = method ? kb_policy_parse(method, error) : NULL;
+    if (!policy)
+        return NULL;
+    g_autofree char *policy_name = g_path_get_basename(options->values[KB_OPTION_POLICY]);
+    kb_header header = {.policy = policy_name,
+                        .model = options->values[KB_OPTION_MODEL],
+                        .effort = options->values[KB_OPTION_EFFORT],
+                        .max_tokens = kb_option_int(options, KB_OPTION_MAX_TOKENS, 0),
+                        .budget = kb_option_int(options, KB_OPTION_BUDGET, 0),
+                        .width = kb_option_int(options, KB_OPTION_WIDTH, policy->width),
+                        .seed = options->values[KB_OPTION_SEED]};
+    kb_caps caps = kb_option_caps(options, false);
+    kb_model_settings settings =
+        kb_model_settings_for(&header, options->values[KB_OPTION_COMMAND], caps, queue);
+    g_autoptr(GPtrArray) sources = check_model(&settings, !queue, error)
+                                       ? gather_problems(session, policy, !queue, error)
+                                       : NULL;
+    if (!sources)
+        return NULL;
+    if (strcmp(header.model, "none") == 0 && !options->from_flag[KB_OPTION_MODEL])
+        kb_note(
+            "No model is configured, so kband only tunes the knobs that a file declares. A model "
+            "would rewrite the kernel itself: add, say, `--model openai/NAME` and set "
+            "OPENAI_API_KEY.");
+
+    g_autoptr(GPtrArray) folders = g_ptr_array_new_null_terminated(1, g_free, true);
+    KB_EACH(kb_source, source, sources) {
+        char *folder =
+            kb_run_create(options->values[KB_OPTION_OUT], source, method, &header, caps, error);
+        if (!folder)
+            return NULL;
+        g_ptr_array_add(folders, folder);
+    }
+    return (GStrv)g_ptr_array_free(g_steal_pointer(&folders), false);
+}
