@@ -6,22 +6,25 @@
 
 enum { LAST_ORDER = 1000 };
 
+const char *const kb_audience_names[] = {"cuda", "c", "triton", "pytorch"};
+
 void kb_strategy_free(void *data)
 {
     kb_strategy *strategy = data;
     g_free(strategy->name);
     g_free(strategy->target);
     g_free(strategy->goal);
-    g_free(strategy->advice_cuda);
-    g_free(strategy->advice_c);
+    for (int i = 0; i < KB_AUDIENCES; i++)
+        g_free(strategy->advice[i]);
     g_free(strategy);
 }
 
 /* A repeated key adds a line. */
-static void add_line(char **text, const char *bullet, const char *line)
+static bool add_line(char **text, const char *bullet, const char *line)
 {
     g_autofree char *before = *text;
     *text = g_strconcat(before ? before : "", before ? "\n" : "", bullet, line, NULL);
+    return true;
 }
 
 static bool read_setting(void *context, G_GNUC_UNUSED const char *section, const char *key,
@@ -37,13 +40,14 @@ static bool read_setting(void *context, G_GNUC_UNUSED const char *section, const
                kb_fail(error, KB_ERROR_INPUT, "target must be sm, dram or l2, not `%s`", value);
     }
     if (strcmp(key, "goal") == 0)
-        add_line(&strategy->goal, "", value);
-    else if (strcmp(key, "cuda") == 0 || strcmp(key, "c") == 0)
-        add_line(key[1] ? &strategy->advice_cuda : &strategy->advice_c, "- ", value);
-    else
-        return kb_fail(error, KB_ERROR_INPUT,
-                       "unknown key `%s`; there are target, order, goal, cuda and c", key);
-    return true;
+        return add_line(&strategy->goal, "", value);
+    for (int i = 0; i < KB_AUDIENCES; i++) {
+        if (strcmp(key, kb_audience_names[i]) == 0)
+            return add_line(&strategy->advice[i], "- ", value);
+    }
+    return kb_fail(error, KB_ERROR_INPUT,
+                   "unknown key `%s`; there are target, order, goal, cuda, c, triton and pytorch",
+                   key);
 }
 
 kb_strategy *kb_strategy_parse(const char *file, const char *text, GError **error)

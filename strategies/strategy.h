@@ -2,12 +2,18 @@
 
 #include "common/error.h"
 
+/* Whom advice is for: the author of a kernel in one of these. */
+typedef enum { KB_FOR_CUDA, KB_FOR_C, KB_FOR_TRITON, KB_FOR_PYTORCH, KB_AUDIENCES } kb_audience;
+
+/* As keys of a strategy and names of prompts. */
+extern const char *const kb_audience_names[KB_AUDIENCES];
+
 typedef struct {
     char *name;
     char *target; /* The part of a signature that masks it: "sm", "dram" or "l2". */
     int order;    /* Ties between arms go to the lowest. */
     char *goal;
-    char *advice_cuda, *advice_c;
+    char *advice[KB_AUDIENCES]; /* By kb_audience_names; NULL where there is none. */
 } kb_strategy;
 
 /* Reads a strategy's file; its name is the file's, less `.ini`. */

@@ -3,6 +3,8 @@
 #include "agent/cli/output.h"
 #include "agent/run/suite.h"
 
+#define BROKEN " is a broken task: "
+
 void kb_blame_task(const char *file, GError **error)
 {
     if (!error || !*error || kb_error_code_of(*error) == KB_ERROR_MACHINE ||
@@ -10,7 +12,12 @@ void kb_blame_task(const char *file, GError **error)
         return;
     g_autoptr(GError) cause = g_steal_pointer(error);
     g_autofree char *message = kb_suite_message(cause->message);
-    g_set_error(error, KB_ERROR, KB_ERROR_INPUT, "%s is a broken task: %s", file, message);
+    g_set_error(error, KB_ERROR, KB_ERROR_INPUT, "%s" BROKEN "%s", file, message);
+}
+
+bool kb_is_broken_task(const GError *error)
+{
+    return strstr(error->message, BROKEN) != NULL;
 }
 
 kb_source *kb_session_load(kb_session *session, const char *path, GError **error)

@@ -12,12 +12,24 @@ typedef enum {
     KB_OPTION_POLICY,
     KB_OPTION_SEED,
     KB_OPTION_OUT,
+    KB_OPTION_MAX_COST,
+    KB_OPTION_MAX_TIME,
+    KB_OPTION_RUNS,
     KB_OPTION_DEVICE,
     KB_OPTION_LANGUAGE,
     KB_OPTION_PYTHON,
     KB_OPTION_TF32,
     KB_OPTION_TRACE,
     KB_OPTION_EACH,
+    KB_OPTION_LAUNCHER,
+    KB_OPTION_JUDGES,
+    KB_OPTION_JUDGE_TIMEOUT,
+    KB_OPTION_ON_END,
+    KB_OPTION_DETACH,
+    KB_OPTION_UNTIL_EMPTY,
+    KB_OPTION_STOP,
+    KB_OPTION_WATCH,
+    KB_OPTION_STEP,
     KB_OPTION_TUNE,
     KB_OPTION_THOROUGH,
     KB_OPTION_REPLAY,
@@ -25,7 +37,8 @@ typedef enum {
     KB_OPTIONS,
 } kb_option;
 
-#define KB_TAKES(option) (1U << KB_OPTION_##option)
+#define KB_TAKES(option) ((guint64)1 << KB_OPTION_##option)
+G_STATIC_ASSERT(KB_OPTIONS <= 64);
 
 /* Checked values, NULL where nothing sets one. A switch that is on is "on", and else NULL. */
 typedef struct {
@@ -36,9 +49,12 @@ typedef struct {
 
 /* Reads the built-in defaults, the user's kband.ini, this folder's, KBAND_* variables and then the
  * flags in `taken`. `arguments` starts with the command's name. Exits after `--help`. */
-kb_options *kb_options_parse(char **arguments, unsigned taken, const char *usage,
+kb_options *kb_options_parse(char **arguments, guint64 taken, const char *usage,
                              const char *summary, GError **error);
 void kb_options_free(kb_options *options);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(kb_options, kb_options_free)
 
 int kb_option_int(const kb_options *options, kb_option option, int fallback);
+
+/* Dollars or seconds; INFINITY for `none`. */
+double kb_option_number(const kb_options *options, kb_option option, double fallback);

@@ -33,10 +33,23 @@ static const struct key {
     {"speed-weight", NUMBER, offsetof(kb_policy, speed_weight), 0, 1000},
 };
 
+static bool read_language(const char *value, kb_rewrite_language *language, GError **error)
+{
+    static const char *const names[] = {"problem", "cuda", "triton", "pytorch"};
+    for (*language = 0; *language < G_N_ELEMENTS(names); ++*language) {
+        if (g_ascii_strcasecmp(value, names[*language]) == 0)
+            return true;
+    }
+    return kb_fail(error, KB_ERROR_INPUT,
+                   "language must be problem, cuda, triton or pytorch, not `%s`", value);
+}
+
 static bool read_key(void *policy, G_GNUC_UNUSED const char *section, const char *name,
                      const char *text, GError **error)
 {
     g_autofree char *value = kb_ini_plain(text);
+    if (strcmp(name, "language") == 0)
+        return read_language(value, &((kb_policy *)policy)->language, error);
     for (const struct key *key = keys; key < keys + G_N_ELEMENTS(keys); key++) {
         void *field = (char *)policy + key->offset;
         if (strcmp(key->name, name) == 0)
@@ -95,6 +108,13 @@ GHashTable *kb_method_gather(const char *name, GError **error)
         }
     }
     return g_steal_pointer(&method);
+}
+
+void kb_method_set(GHashTable *method, const char *key, const char *value)
+{
+    keep(method, POLICY_FILE,
+         g_strdup_printf("%s\n%s = %s\n", (char *)g_hash_table_lookup(method, POLICY_FILE), key,
+                         value));
 }
 
 static bool keep_file(GHashTable *method, const char *folder, const char *path, GError **error)

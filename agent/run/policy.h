@@ -2,6 +2,9 @@
 
 #include "common/error.h"
 
+/* What a model writes in. PyTorch is Python on the CPU. */
+typedef enum { KB_AS_THE_PROBLEM, KB_IN_CUDA, KB_IN_TRITON, KB_IN_PYTORCH } kb_rewrite_language;
+
 /* How a search decides. config/policies/default.ini explains each field. */
 typedef struct {
     int clusters, recluster_every;
@@ -10,6 +13,7 @@ typedef struct {
     int repairs, tune_trials;
     bool diagnosis, confirm;
     double speed_weight;
+    kb_rewrite_language language;
     GPtrArray *strategies; /* kb_strategy, in order. */
 } kb_policy;
 
@@ -19,7 +23,10 @@ enum { KB_MAX_CLUSTERS = 64, KB_MAX_WIDTH = 64 };
  * folder. `name` is a policy's, or the path of an .ini file. */
 GHashTable *kb_method_gather(const char *name, GError **error);
 
-/* The same, from a run folder. */
+/* Adds a line to the method's policy, which replaces any earlier one for the key. */
+void kb_method_set(GHashTable *method, const char *key, const char *value);
+
+/* The same as kb_method_gather, from a run folder. */
 GHashTable *kb_method_load(const char *folder, GError **error);
 bool kb_method_save(GHashTable *method, const char *folder, GError **error);
 

@@ -35,9 +35,12 @@ static char *fill(const kb_run *run, const char *name, GHashTable *values)
     return g_regex_replace_eval(slot, template ? template : "", -1, 0, 0, substitute, values, NULL);
 }
 
-static bool is_cuda(const kb_run *run)
+static kb_audience audience_of(const kb_run *run)
 {
-    return run->source->problem->language == KB_LANGUAGE_CUDA;
+    bool on_gpu = kb_run_native_language(run) == KB_LANGUAGE_CUDA;
+    if (kb_run_language(run) == KB_LANGUAGE_PYTHON)
+        return on_gpu ? KB_FOR_TRITON : KB_FOR_PYTORCH;
+    return on_gpu ? KB_FOR_CUDA : KB_FOR_C;
 }
 
 /* In a fence that the text cannot close. */
@@ -52,7 +55,8 @@ static char *fenced(const char *text, const char *language)
 
 static char *fenced_kernel(const kb_run *run, const char *source)
 {
-    return fenced(source, is_cuda(run) ? "cuda" : "c");
+    return fenced(source,
+                  (const char *const[]){"cuda", "c", "python"}[kb_run_language_of(run, source)]);
 }
 
 char *kb_prompt_instructions(const kb_run *run, const cJSON *device)
@@ -78,17 +82,25 @@ char *kb_prompt_instructions(const kb_run *run, const cJSON *device)
     give(values, "driver", g_strdup(kb_json_string(device, "driver", "")));
     give(values, "target", g_strdup(target));
     give(values, "tuning", g_strchomp(fill(run, run->policy->tune_trials ? "tuning" : "", values)));
-    give(values, "contract",
-         g_strchomp(kb_problem_contract(run->source->problem, KB_LANGUAGE_C, false)));
+    const kb_problem *problem = run->source->problem;
+    kb_language language = kb_run_language(run);
+    give(values, "comment", g_strdup(kb_language_comment(language)));
+    give(values, "contract", g_strchomp(kb_problem_contract(problem, language, false)));
+    give(values, "tf32", g_strchomp(fill(run, problem->tf32 ? "tf32" : "", values)));
+    give(values, "shapes", g_strchomp(fill(run, problem->task ? "suite" : "hidden", values)));
+    give(values, "interface", g_strdup(kb_json_string(problem->task, "interface", "")));
+    give(values, "calling",
+         g_strchomp(fill(run, problem->task ? "python_task" : "python_call", values)));
+    give(values, "python", g_strchomp(fill(run, "python", values)));
     give(values, "architecture", fill(run, target, values));
-    give(values, "language", g_strchomp(fill(run, is_cuda(run) ? "cuda" : "c", values)));
+    give(values, "language", g_strchomp(fill(run, kb_audience_names[audience_of(run)], values)));
     return fill(run, "system", values);
 }
 
 static char *idea_of(const char *source)
 {
-    const char *line = strstr(source, "// idea:");
-    line = line ? line + strlen("// idea:") : "";
+    const char *line = strstr(source, " idea:");
+    line = line ? line + strlen(" idea:") : "";
     return g_strstrip(g_utf8_make_valid(line, (gssize)MIN(strcspn(line, "\n"), IDEA_BYTES)));
 }
 
@@ -130,9 +142,11 @@ char *kb_prompt_request(const kb_run *run, const kb_attempt *attempt)
         run->policy->strategies->pdata[kb_policy_find_strategy(run->policy, attempt->strategy)];
     g_autoptr(GHashTable) values = new_values();
     give(values, "parent", fenced_kernel(run, parent->source));
+    bool translates = kb_run_language_of(run, parent->source) != kb_run_language(run);
+    give(values, "translate", fill(run, translates ? "translate" : "", values));
     give(values, "strategy", g_strdup(strategy->name));
     give(values, "goal", g_strdup(strategy->goal));
-    give(values, "advice", g_strdup(is_cuda(run) ? strategy->advice_cuda : strategy->advice_c));
+    give(values, "advice", g_strdup(strategy->advice[audience_of(run)]));
     if (attempt->kind == KB_REWRITE) {
         give(values, "diagnosis", run->policy->diagnosis ? diagnosis_for(run, parent) : NULL);
         return fill(run, "rewrite", values);

@@ -56,7 +56,8 @@ static bool has_untried_knobs(const kb_run *run, const kb_candidate *kernel, con
             return false;
     }
     const kb_problem *problem = run->source->problem;
-    g_autoptr(kb_plan) plan = kb_plan_parse(problem, "", kernel->source, problem->language, NULL);
+    g_autoptr(kb_plan) plan =
+        kb_plan_parse(problem, "", kernel->source, kb_run_language_of(run, kernel->source), NULL);
     KB_EACH(kb_knob, knob, plan->knobs) {
         /* A knob of no strategy is tuned with any, but makes work only for the first. */
         const kb_strategy *first = run->policy->strategies->pdata[0];

@@ -51,9 +51,10 @@ static bool judge_again(kb_search *search, kb_candidate *candidate, const kb_req
 }
 
 /* Takes `source`. Contract lines are dropped, so that hidden shapes reach no prompt. */
-static char *without_contract(const kb_problem *problem, char *source)
+static char *without_contract(const kb_run *run, char *source)
 {
-    g_autoptr(kb_plan) plan = kb_plan_parse(problem, "", source, problem->language, NULL);
+    g_autoptr(kb_plan) plan =
+        kb_plan_parse(run->source->problem, "", source, kb_run_language_of(run, source), NULL);
     if (!plan)
         return source;
     g_free(source);
@@ -103,8 +104,8 @@ bool kb_settle_frontier(kb_search *search, GError **error)
     if (!run->candidates->len) {
         search->observer->activity(run, "timing the start");
         const kb_problem *problem = run->source->problem;
-        kb_candidate *start = add_candidate(
-            search, -1, without_contract(problem, g_strdup(problem->text)), NULL, error);
+        kb_candidate *start =
+            add_candidate(search, -1, without_contract(run, g_strdup(problem->text)), NULL, error);
         if (!start)
             return false;
         start->promoted = true;
@@ -133,7 +134,7 @@ static char *kernel_in_reply(const kb_run *run, const kb_attempt *attempt, GErro
 {
     g_autofree char *text = kb_text_clean(attempt->reply);
     char *source = kb_reply_extract(text, error);
-    return source ? without_contract(run->source->problem, source) : NULL;
+    return source ? without_contract(run, source) : NULL;
 }
 
 void kb_settle_prepare(kb_search *search, const kb_attempt *attempt)
@@ -269,6 +270,7 @@ bool kb_settle(kb_search *search, kb_attempt *attempt, GError **error)
         return false;
     g_clear_pointer(&attempt->prompt, g_free);
     g_clear_pointer(&attempt->reply, g_free);
+    g_clear_pointer(&attempt->decision, cJSON_Delete);
     search->observer->settled(run, attempt);
     return !child || !child->promoted || kb_run_write_best(run, error);
 }

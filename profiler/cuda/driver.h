@@ -22,7 +22,7 @@
     X(cuStreamCreate) X(cuStreamBeginCapture) X(cuStreamEndCapture) X(cuGraphInstantiateWithFlags) \
     X(cuGraphLaunch) X(cuGraphDestroy) X(cuGraphExecDestroy) X(cuGraphGetNodes) \
     X(cuGraphNodeGetType) X(cuGraphKernelNodeGetParams) X(cuGraphAddEventRecordNode) \
-    X(cuEventDestroy) X(cuFuncGetName) X(cuKernelGetFunction)
+    X(cuEventDestroy) X(cuFuncGetName) X(cuKernelGetFunction) X(cuDeviceGetCount)
 // clang-format on
 
 typedef struct {

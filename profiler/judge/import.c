@@ -47,6 +47,8 @@ cJSON *kb_import(kb_machine *machine, const cJSON *task, GError **error)
     cJSON *question = cJSON_Duplicate(task, true);
     cJSON_AddNumberToObject(question, "memory_bytes", (double)machine->info.memory_bytes);
     g_autoptr(GError) cause = NULL;
+    /* Any mistake is met again. */
+    cJSON_Delete(kb_runner_ask(runner, "foresee", cJSON_Duplicate(task, true), NULL));
     kb_hold *hold = kb_machine_hold(machine);
     g_autoptr(cJSON) imported = kb_runner_ask(runner, "describe", question, &cause);
     kb_machine_release(hold);

@@ -32,6 +32,7 @@ typedef struct kb_machine {
     double timer_offset_us; /* What the timer adds to every call. */
     double copy_bytes_per_us;
     int lock_fd;
+    gint64 held_us;          /* For how long it has been held in all; valid between holds. */
     bool seems_shared;       /* Waiting for calm has failed, and calm has not been seen since. */
     struct kb_machine *host; /* The CPU beside a GPU, once a C file has needed it. */
 } kb_machine;

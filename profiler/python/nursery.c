@@ -13,7 +13,7 @@ enum { START_S = 600 };
 struct kb_nursery {
     kb_folder *folder;
     kb_worker *worker;
-    char *version;
+    char *python, *version;
 };
 
 kb_nursery *kb_nursery_new(void)
@@ -25,8 +25,14 @@ void kb_nursery_free(kb_nursery *nursery)
 {
     g_clear_pointer(&nursery->worker, kb_worker_free);
     g_clear_pointer(&nursery->folder, kb_folder_free);
+    g_free(nursery->python);
     g_free(nursery->version);
     g_free(nursery);
+}
+
+void kb_nursery_choose(kb_nursery *nursery, const char *python)
+{
+    nursery->python = g_strdup(python);
 }
 
 bool kb_nursery_is_started(const kb_nursery *nursery)
@@ -62,7 +68,7 @@ static bool start(kb_nursery *nursery, GError **error)
     if (kb_nursery_is_started(nursery))
         return true;
     g_clear_pointer(&nursery->worker, kb_worker_free);
-    const char *name = g_getenv("KBAND_PYTHON") ? g_getenv("KBAND_PYTHON") : "python3";
+    const char *name = nursery->python;
     g_autofree char *python = g_find_program_in_path(name), *library = find_library();
     if (!python)
         return kb_fail(error, KB_ERROR_MACHINE, "there is no Python `%s`; name one with --python",

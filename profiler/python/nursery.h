@@ -12,6 +12,9 @@ enum { KB_PYTHON_LOAD_S = 600 };
 kb_nursery *kb_nursery_new(void);
 void kb_nursery_free(kb_nursery *nursery);
 
+/* Names the interpreter, before the nursery is first needed. */
+void kb_nursery_choose(kb_nursery *nursery, const char *python);
+
 bool kb_nursery_is_started(const kb_nursery *nursery);
 
 /* "PyTorch 2.11.0, Triton 3.6.0" */

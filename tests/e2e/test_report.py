@@ -204,7 +204,7 @@ def test_optional_findings_and_cautions_are_shown(synthetic, show):
     assert show(run).texts(".cautions li") == []
     for path, value in {
         "$.rivals": [{"name": "torch.compile", "time_us": 1500, "speedup": 1.25}],
-        "$.tf32": True,
+        "$.tf32": "on",
         "$.error": 4,
         "$.other_data": {"sorted": 0.3, "repeated": 2},
         "$.cases[0].kernels": [{"name": "gemm", "share": 0.9}, {"name": "relu", "share": 0.1}],

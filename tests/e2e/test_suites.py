@@ -147,3 +147,43 @@ def test_files_that_are_no_whole_task(kband):
         (kband.write("plain.py", "print(1)\n"), "no `# kband:` lines"),
     ]:
         assert words in kband.run("judge", path, status=(2,)).stderr
+
+
+def test_a_search_on_every_format_and_its_scores(kband, torch_on_cpu):
+    slow = "import time\n" + (SUITES / "kernelbench.py").read_text()
+    kband.write(
+        "slow.py", slow.replace("        return y", "        time.sleep(0.02)\n        return y")
+    )
+    kband.write("constant.py", slow.replace("self.norm(", "0 * ("))
+    problems = ["slow.py", "constant.py", SUITES / "accumulate.py", SUITES / "sol"]
+    options = ("--model", "files", "--budget", 1, "--out", "runs", *torch_on_cpu)
+    started = kband.run("optimize", *problems, *options, status=(2,))
+    assert "constant.py is a broken task" in started.stderr
+    assert sorted(path.name for path in (kband.folder / "runs").iterdir()) == [
+        "accumulate",
+        "slow",
+        "sol",
+    ]
+
+    replies = {
+        "slow": ("class ModelNew(nn.Module)", slow.replace("class Model(", "class ModelNew(")),
+        "accumulate": ("def call_op(", "def accumulate(x, weights, total, gain):\n    return x"),
+        "sol": (
+            "`run(x, norm_weight, rows, eps)`",
+            "import time\n" + REFERENCE.replace("    wide =", "    time.sleep(0.01)\n    wide ="),
+        ),
+    }
+    for name, (taught, reply) in replies.items():
+        prompt = (kband.folder / f"runs/{name}/exchange/001.prompt.md").read_text()
+        assert taught in prompt and "# kband: in " in prompt and "{{" not in prompt
+        kband.write(f"runs/{name}/exchange/001.reply.md", f"```python\n{reply}\n```")
+    # A run stays on its kind of device, and needs none of the files that it came from.
+    (kband.folder / "slow.py").unlink()
+    (kband.folder / "runs").rename(kband.folder / "moved")
+    done = kband.json("resume", *(f"moved/{name}" for name in replies), *torch_on_cpu[:2])
+    assert [run["state"] for run in done] == ["done"] * 3
+    assert "class ModelNew" in (kband.folder / done[0]["best"]).read_text()
+
+    [scores] = kband.json("score", "moved")
+    assert (scores["runs"], round(scores["correct"] * 3), round(scores["fast_2"] * 3)) == (3, 2, 1)
+    assert "not the official one" in kband.run("score", "moved").stdout

@@ -208,7 +208,8 @@ static void test_parts_add_up_to_the_whole(void)
                             .last_wrong = 7,
                             .sum = 27,
                             .sum_of_squares = 285,
-                            .worst = 48};
+                            .worst = 48,
+                            .largest_error = 96};
     for (uint64_t stride = 1; stride <= 12; stride++) {
         kb_tally total = {0};
         uint64_t first = (uint64_t)g_test_rand_int_range(0, 12);

@@ -12,7 +12,7 @@ static void test_bundled_targets_are_the_papers(void)
         g_autoptr(kb_strategy) strategy = kb_strategy_parse(path, kb_asset(path), NULL);
         g_assert_cmpstr(strategy->name, ==, rows[i][0]);
         g_assert_cmpstr(strategy->target, ==, rows[i][1]);
-        g_assert_true(strategy->advice_cuda && strategy->advice_c);
+        g_assert_true(strategy->advice[KB_FOR_CUDA] && strategy->advice[KB_FOR_C]);
     }
 }
 
@@ -23,8 +23,8 @@ static void test_repeated_keys_add_lines(void)
     g_assert_cmpstr(strategy->name, ==, "mine");
     g_assert_cmpstr(strategy->target, ==, "dram");
     g_assert_cmpstr(strategy->goal, ==, "x\ny");
-    g_assert_cmpstr(strategy->advice_cuda, ==, "- a; b\n- c");
-    g_assert_null(strategy->advice_c);
+    g_assert_cmpstr(strategy->advice[KB_FOR_CUDA], ==, "- a; b\n- c");
+    g_assert_null(strategy->advice[KB_FOR_C]);
 }
 
 static void test_sorted_by_order_then_name(void)

@@ -46,7 +46,7 @@ function cautions(verdict) {
     verdict.under_floor && "It is well under the floor, which is only an estimate.",
     verdict.error > 1 && `Its largest error is ${decimal(verdict.error)} times the tolerance. `
       + "That passed as a near miss, where the reference itself is sensitive to rounding.",
-    verdict.tf32 && "TF32 was allowed, which keeps 10 bits of an f32 input's mantissa.",
+    verdict.tf32 && verdict.tf32 !== "off" && "TF32 was allowed, which keeps 10 bits of an f32 input's mantissa.",
     ...cases
       .filter((each) => each.speedup_high < 1)
       .map((each) => slower(`at ${each.shape}`, each.speedup)),

@@ -53,7 +53,7 @@ function verdictView(verdict, withSpeedups = true) {
       `Largest error ${decimal(verdict.error)} of the tolerance`,
       ...otherData.map(([data, speedup]) => `${times(speedup)} on ${data} data`),
       verdict.sanitizers?.length && `passed ${verdict.sanitizers.join(" and ")}`,
-      verdict.tf32 === false && "TF32 off",
+      verdict.tf32 && `TF32 ${verdict.tf32}`,
       verdict.compiler && `built by ${verdict.compiler}`,
       verdict.seed && `seed ${verdict.seed}`,
     )),

@@ -6,6 +6,7 @@ import json
 import os
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -59,7 +60,9 @@ class Host:
 
     def precompile(self, kernel: int, text: str, numbers: Numbers) -> None:
         if self.device.type == "cuda":
-            jit.precompile(self.kernels[kernel], json.loads(text))
+            loaded = self.kernels[kernel]
+            calls = [partial(loaded.rehearse, script) for script in json.loads(text)]
+            jit.precompile(loaded.unit["source"], calls)
 
     def unload(self, kernel: int, text: str, numbers: Numbers) -> None:
         if kernel in self.kernels:
@@ -91,6 +94,13 @@ class Host:
             kernel.returned = None
         if self.device.type == "cuda" and torch.cuda.memory_reserved() > KEPT_BYTES:
             torch.cuda.empty_cache()
+
+    def foresee(self, _: int, text: str, numbers: Numbers) -> bool:
+        """Compiles what describing a task will need. That takes no turn on the device."""
+        task = suites.task_of(json.loads(text))
+        if self.device.type == "cuda":
+            jit.precompile(task.reference(), task.rehearsals())
+        return True
 
     def describe(self, _: int, text: str, numbers: Numbers) -> dict[str, Any]:
         """Takes a suite's task, and gives it as a problem."""

@@ -1,18 +1,17 @@
 """Compiles a file's Triton kernels for all its shapes at once, into Triton's cache on disk."""
 
 import contextlib
-import json
 import os
 import signal
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import torch
 
-from kband.kernel import Kernel
 from kband.suites.drawing import Placing
 
 MOST_COMPILERS = 16
+META = torch.device("meta")
 LIMIT_S = 120
 # Triton's autotuner spends 125 ms on each setting at each shape, and this is enough to rank them.
 AUTOTUNE_MS = (2, 8)
@@ -71,20 +70,9 @@ def compiling_in_forks() -> Iterator[None]:
         os.waitpid(child, 0)
 
 
-def rehearse(kernel: Kernel, scripts: list[dict[str, Any]]) -> None:
-    """Makes each call on tensors that have a shape and no data."""
-    meta = torch.device("meta")
-    kernel.stream = None
-    torch.Tensor.is_cuda = True
-    with compiling_in_forks():
-        for script in scripts:
-            with contextlib.suppress(Exception), Placing(meta):
-                kernel.bind(json.dumps(script), meta)
-                kernel.bound.run()
-
-
-def precompile(kernel: Kernel, scripts: list[dict[str, Any]]) -> None:
-    if not triton or "triton" not in kernel.unit["source"]:
+def precompile(source: str, calls: Iterable[Callable[[torch.device], object]]) -> None:
+    """Makes each call on tensors that have a shape and no data, in a fork."""
+    if not triton or "triton" not in source:
         return
     driver = triton.runtime.driver.active
     index, target = driver.get_current_device(), driver.get_current_target()
@@ -97,6 +85,10 @@ def precompile(kernel: Kernel, scripts: list[dict[str, Any]]) -> None:
         driver.get_current_target = lambda: target
         torch.cuda.get_device_properties = lambda *_: properties
         torch.cuda.device = lambda *_: contextlib.nullcontext()
-        rehearse(kernel, scripts)
+        torch.Tensor.is_cuda = True
+        with compiling_in_forks():
+            for call in calls:
+                with contextlib.suppress(Exception), Placing(META):
+                    call(META)
 
     os.waitpid(in_fork(work), 0)

@@ -58,6 +58,12 @@ class Kernel:
             self.bound = form(self.module, script, views, wrap)
         self.script = text
 
+    def rehearse(self, script: dict[str, Any], device: torch.device) -> None:
+        """For jit.precompile, after which the process is thrown away."""
+        self.stream = None
+        self.bind(json.dumps(script), device)
+        self.bound.run()
+
     def call(self, addresses: Any) -> None:
         result = self.bound.run()
         if _thread._count():

@@ -3,6 +3,7 @@
 import math
 import types
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -63,6 +64,10 @@ class Task(ABC):
 
     def groups(self) -> int:
         return 1
+
+    def rehearsals(self) -> Iterator[Callable[[torch.device], object]]:
+        """Calls of the reference for jit.precompile, if it has kernels to compile."""
+        return iter(())
 
     def result_names(self) -> list[str]:
         return []

@@ -6,6 +6,7 @@ import functools
 import re
 import sys
 import types
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
@@ -98,6 +99,18 @@ class TritonBench(Task):
             self.bench.get_input_tensors()
         return self.turns
 
+    def rehearsals(self) -> Iterator[Callable[[torch.device], object]]:
+        for group in range(self.groups()):
+            self.turn = group
+            yield lambda _: [self.bench.call_op(item) for item in self.items()]
+
+    def items(self) -> list[Any]:
+        """The arguments of one turn of the script's loop."""
+        self.bench.input_tensors = []
+        self.bench.get_input_tensors()
+        made, self.bench.input_tensors = self.bench.input_tensors, []
+        return [self.bench.to_cuda(item) for item in made]
+
     def names(self, count: int) -> list[str]:
         """Those that `call_op` unpacks its argument to."""
         for node in ast.walk(self.caller):
@@ -108,11 +121,9 @@ class TritonBench(Task):
         return [f"input{i}" for i in range(count)]
 
     def draw(self, group: int, device: torch.device) -> list[Draw]:
-        self.turn, self.bench.input_tensors = group, []
+        self.turn = group
         with (drawing := Drawing(device)):
-            self.bench.get_input_tensors()
-            items = [self.bench.to_cuda(item) for item in self.bench.input_tensors]
-        self.bench.input_tensors = []
+            items = self.items()
         draws = []
         for item in items:
             many = isinstance(item, (tuple, list))
