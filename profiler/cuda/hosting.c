@@ -19,8 +19,8 @@ struct kb_graph {
 
 static struct {
     CUevent start, end;
-    CUstream stream;  /* For recording an empty launch. */
-    double offset_us; /* What the clock reads more for a graph than for the same launches. */
+    CUstream stream; /* For recording an empty launch. */
+    double offset_us;
 } timer;
 
 static bool execute(const kb_command *commands, size_t count, GError **error)
@@ -121,9 +121,8 @@ static bool replay(kb_graph *graph, const kb_job *job, int index, kb_outcome *ou
     g_clear_pointer(&graph->recording, cu.cuGraphDestroy);
     if (index == 0)
         *outcome = graph->findings;
-    bool timed = time_launch(graph, job, &outcome->times_us[index], error);
-    outcome->times_us[index] -= timer.offset_us;
-    return timed;
+    outcome->graph_offset_us = timer.offset_us;
+    return time_launch(graph, job, &outcome->times_us[index], error);
 }
 
 static bool prepare_pass(G_GNUC_UNUSED kb_module *module, const kb_job *job, GError **error)

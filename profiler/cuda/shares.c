@@ -69,8 +69,8 @@ static bool time_launches(CUgraph graph, const kb_job *job, GArray *launches, GE
 
 /* A return type, namespaces, parameters, and template arguments that do not say what it does. */
 #define NAME_NOISE                                                                                 \
-    "^void |\\(anonymous namespace\\)::|\\w+::|\\(.*|gpu_kernel_impl\\w*<|(, )?(std::)?array<.*|"  \
-    "<((\\d\\w*|float|int|long|true|false)(, )?)+>|\\b(\\d\\w*|float|int|long|true|false), "
+    "(\\(anonymous namespace\\)::|\\w+::|\\(.*|array<.*|gpu_kernel_impl\\w*|"                      \
+    "\\b(\\d\\w*|void|float|int|long|unsigned|true|false)\\b|\\W)+"
 
 /* PyTorch has loaded the C++ library. */
 static char *name_of(CUfunction function)
@@ -81,7 +81,7 @@ static char *name_of(CUfunction function)
     *(void **)&demangle = dlsym(kb_cuda_library_loaded("libstdc++.so.6"), "__cxa_demangle");
     g_autofree char *plain = demangle ? demangle(symbol, NULL, NULL, NULL) : NULL;
     g_autoptr(GRegex) noise = g_regex_new(NAME_NOISE, 0, 0, NULL);
-    return g_regex_replace_literal(noise, plain ? plain : symbol, -1, 0, "", 0, NULL);
+    return g_strstrip(g_regex_replace_literal(noise, plain ? plain : symbol, -1, 0, " ", 0, NULL));
 }
 
 static int by_share(const void *a, const void *b)

@@ -77,6 +77,7 @@ static bool measure(evaluation *job, bool checked, kb_measurement *measurement, 
                       .opponents = {request->one_case ? NULL : job->stage->roles[KB_BASELINE],
                                     checked ? job->rival : NULL},
                       .checked = checked,
+                      .patient = request->thorough && checked,
                       .budget_s = request->one_case || !checked ? KNOB_BUDGET_S
                                   : request->thorough           ? THOROUGH_BUDGET_S
                                                                 : USUAL_BUDGET_S};

@@ -24,6 +24,9 @@ static bool drop_broken_cases(kb_stage *stage, cJSON *imported, GError **error)
     g_autoptr(GError) last_cause = NULL;
     KB_EACH(kb_shape, shape, stage->shapes) {
         g_autoptr(GError) cause = NULL;
+        /* Brings the runner back after a crash, while others have the device. */
+        if (!kb_program_wait(stage->roles[KB_REFERENCE], error))
+            return false;
         KB_HOLD(stage->machine);
         if (kb_vet_given_shape(stage, shape, &cause))
             continue;

@@ -30,10 +30,11 @@ typedef struct kb_machine {
     kb_cell cells[KB_CELLS];
     kb_nursery *nursery;
     double timer_offset_us; /* What the timer adds to every call. */
+    double graph_offset_us; /* What it adds more to a graph; 0 until a runner has measured that. */
     double copy_bytes_per_us;
     int lock_fd;
     gint64 held_us;          /* For how long it has been held in all; valid between holds. */
-    bool seems_shared;       /* Waiting for calm has failed, and calm has not been seen since. */
+    gint64 waited_until_us;  /* When the waiting for calm so far will have been earned back. */
     struct kb_machine *host; /* The CPU beside a GPU, once a C file has needed it. */
 } kb_machine;
 

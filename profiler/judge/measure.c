@@ -12,12 +12,20 @@ enum {
     TURN_US = 400,
     FIRST_WAIT_MS = 50,
     MOST_WAIT_MS = 4000,
+    /* On a device that stays busy, one part in so many of the time goes to waiting, after a start.
+     */
+    WAITING_PART = 10,
+    FREE_WAITING_S = 6,
 };
 
 /* A kernel surely this much slower than the baseline needs no exact figure. */
 #define CLEAR_LOSS 0.8
 /* The timer's offset is itself an estimate, so a reading is never reduced to less than this. */
 #define LEAST_SHARE 0.1
+
+/* PyTorch chooses where results and temporaries lie, and that differs from process to process. */
+#define PYTHON_BIAS 0.005
+#define PYTHON_BIAS_US 0.25
 
 /* All that a runner does around a call takes less than this, and this many copies of the buffers.
  */
@@ -70,7 +78,13 @@ static bool take_turn(kb_stage *stage, const kb_match *match, const lane *runner
     if (!kb_stage_run(stage, runner->program, runner->calls, true, &outcome, error))
         return false;
     double read_us = gsl_stats_median(outcome.times_us, 1, (size_t)runner->calls);
-    *time_us = MAX(read_us - runner->program->machine->timer_offset_us, LEAST_SHARE * read_us);
+    kb_machine *machine = runner->program->machine;
+    /* The first figure serves all runners, so that its noise cannot favour one. */
+    if (machine->graph_offset_us == 0)
+        machine->graph_offset_us = outcome.graph_offset_us;
+    double offset_us =
+        machine->timer_offset_us + (outcome.graph_offset_us != 0 ? machine->graph_offset_us : 0);
+    *time_us = MAX(read_us - offset_us, LEAST_SHARE * read_us);
     *time_us = fmax(*time_us, least_credible_us(stage, runner, &outcome));
     /* If one lane cannot be captured, all are timed alike. */
     stage->uncaptured |= outcome.uncaptured;
@@ -110,6 +124,12 @@ static bool run_rounds(kb_stage *stage, const kb_match *match, lane *lanes, kb_m
                        GError **error)
 {
     gint64 deadline_us = g_get_monotonic_time() + (gint64)(match->budget_s * G_USEC_PER_SEC);
+    kb_timing_rules rules = match->subject->machine->backend->timing;
+    if (kb_program_is_python(match->subject) ||
+        kb_program_is_python(match->opponents[KB_AGAINST_BASELINE])) {
+        rules.bias += PYTHON_BIAS;
+        rules.bias_us += PYTHON_BIAS_US;
+    }
     g_array_set_size(result->samples_us, 0);
     for (int round = 0; round < MOST_ROUNDS; round++) {
         if (needs_new_inputs(match) && !draw_next_round(stage, result, error))
@@ -125,8 +145,7 @@ static bool run_rounds(kb_stage *stage, const kb_match *match, lane *lanes, kb_m
                 g_array_append_val(result->samples_us, time_us);
         }
         if (round + 1 >= FEWEST_ROUNDS &&
-            (!estimate(lanes, round + 1, &match->subject->machine->backend->timing, result) ||
-             g_get_monotonic_time() > deadline_us))
+            (!estimate(lanes, round + 1, &rules, result) || g_get_monotonic_time() > deadline_us))
             break;
     }
     return true;
@@ -149,16 +168,20 @@ static bool measure(kb_stage *stage, const kb_match *match, kb_measurement *resu
 
     kb_machine *machine = stage->machine;
     for (gulong wait_ms = FIRST_WAIT_MS;;) {
+        gint64 start_us = g_get_monotonic_time();
         if (!run_rounds(stage, match, lanes, result, error))
             return false;
         result->disturbed = machine->device->is_calm && !machine->device->is_calm();
-        if (!result->disturbed || machine->seems_shared || wait_ms > MOST_WAIT_MS) {
-            machine->seems_shared = result->disturbed;
+        gint64 owed_us = MAX(machine->waited_until_us - start_us, 0);
+        bool may_wait =
+            match->patient || owed_us / WAITING_PART < FREE_WAITING_S * G_TIME_SPAN_SECOND;
+        if (!result->disturbed || !may_wait || wait_ms > MOST_WAIT_MS)
             return true;
-        }
         do
             g_usleep(wait_ms * 1000);
         while ((wait_ms *= 2) <= MOST_WAIT_MS && !machine->device->is_calm());
+        machine->waited_until_us =
+            start_us + owed_us + WAITING_PART * (g_get_monotonic_time() - start_us);
     }
 }
 

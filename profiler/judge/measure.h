@@ -9,7 +9,8 @@ typedef struct {
     const kb_program *subject;
     const kb_program *opponents[KB_OPPONENTS]; /* Either may be NULL. */
     bool checked;                              /* Check the subject's outputs after every round. */
-    double budget_s;                           /* After this long, a wider interval will do. */
+    bool patient;    /* Wait for a busy device, however much waiting there has been. */
+    double budget_s; /* After this long, a wider interval will do. */
 } kb_match;
 
 typedef struct {

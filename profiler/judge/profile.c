@@ -24,8 +24,14 @@ bool kb_profile(kb_stage *stage, const cJSON *ceilings, const kb_request *reques
                 char **no_counters, cJSON *result, GError **error)
 {
     g_autoptr(kb_program) program = kb_candidate_new(stage, request, request->source, NULL, error);
-    if (!program || !kb_program_wait(program, error))
+    if (!program)
         return false;
+    /* So that Python is loaded where it will run, before the device is taken. */
+    bool will_count = stage->machine->backend->runner->count && !*no_counters;
+    program->cell = will_count ? KB_COUNTING : KB_CANDIDATES;
+    if (!kb_program_wait(program, error))
+        return false;
+    program->cell = KB_CANDIDATES;
     const kb_shape *shape = stage->shapes->pdata[request->case_index];
     KB_HOLD(stage->machine);
     if (!kb_stage_pose(stage, &(kb_trial){.shape = shape, .seed = g_random_int()}, error))

@@ -70,6 +70,7 @@ typedef struct {
 
     /* Of Python code on a GPU. */
     bool uncaptured;
+    double graph_offset_us; /* What the clock reads more for a graph than for the same launches. */
     int launches;
     kb_kernel_share kernels[KB_NAMED_KERNELS]; /* The longest first; the rest have no name. */
 } kb_outcome;

@@ -241,7 +241,7 @@ bool kb_runner_run(kb_runner *runner, const kb_binary *binary, const kb_job *job
     for (int i = 0; i < KB_NAMED_KERNELS; i++) {
         char *name = outcome->kernels[i].name;
         name[sizeof outcome->kernels[i].name - 1] = '\0';
-        g_strcanon(name, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "_:<>, ", '_');
+        g_strcanon(name, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "_ ", '_');
     }
     return true;
 }

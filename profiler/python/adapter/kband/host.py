@@ -6,6 +6,7 @@ import json
 import os
 import sys
 import tempfile
+import zlib
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -59,8 +60,10 @@ class Host:
         self.kernels[kernel].load()
 
     def precompile(self, kernel: int, text: str, numbers: Numbers) -> None:
-        if self.device.type == "cuda":
-            loaded = self.kernels[kernel]
+        loaded = self.kernels[kernel]
+        done = Path(f"{loaded.module.__name__}-{zlib.crc32(text.encode())}.precompiled")
+        if self.device.type == "cuda" and not done.exists():
+            done.touch()
             calls = [partial(loaded.rehearse, script) for script in json.loads(text)]
             jit.precompile(loaded.unit["source"], calls)
 
