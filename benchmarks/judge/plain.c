@@ -108,7 +108,7 @@ guint plain_count_rejected(kb_machine *machine, const kb_problem *problem, const
         for (int draw = 0; passed && draw < DRAWS; draw++)
             passed = passes_draw(&plain, reference, program, draw);
         rejected += !passed;
-        kb_machine_replace_fallen(machine);
+        kb_machine_replace_fallen(machine, machine->backend->language);
     }
     kb_memory_free(machine, slab);
     return rejected;

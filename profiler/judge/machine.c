@@ -124,18 +124,11 @@ void kb_machine_renew_candidates(kb_machine *machine, kb_language language)
     kb_runner_warm(candidates->runner);
 }
 
-static void replace_fallen(kb_machine *machine, kb_language language)
+void kb_machine_replace_fallen(kb_machine *machine, kb_language language)
 {
     if (!kb_runner_is_started(kb_machine_cell(machine, KB_CANDIDATES, language)->runner))
         kb_machine_renew_candidates(machine, language);
     kb_runner_warm(kb_machine_cell(machine, KB_SPARE, language)->runner);
-}
-
-void kb_machine_replace_fallen(kb_machine *machine)
-{
-    replace_fallen(machine, machine->backend->language);
-    if (kb_nursery_is_started(machine->nursery))
-        replace_fallen(machine, KB_LANGUAGE_PYTHON);
 }
 
 void kb_machine_tidy(kb_machine *machine)

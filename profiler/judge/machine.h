@@ -62,8 +62,8 @@ void kb_machine_renew_candidates(kb_machine *machine, kb_language language);
 /* Has Python runners give back the memory that they keep for later calls. */
 void kb_machine_tidy(kb_machine *machine);
 
-/* After a candidate: brings in the spare if its runner fell, and has the next spare start. */
-void kb_machine_replace_fallen(kb_machine *machine);
+/* Before a candidate: brings in the spare if its runner fell, and has the next spare start. */
+void kb_machine_replace_fallen(kb_machine *machine, kb_language language);
 
 /* Makes `*memory`, which may be NULL, at least this large. Its contents may be lost. */
 bool kb_memory_fit(kb_machine *machine, kb_memory **memory, uint64_t least_bytes, GError **error);

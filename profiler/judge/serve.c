@@ -209,8 +209,9 @@ static bool handle_judge(void *data, const kb_message *message, kb_message *repl
     if (!read_request(state->stage, message, &request, error))
         return false;
     /* A single verdict is not worth a spare runner. */
-    if (state->verdicts++)
-        kb_machine_replace_fallen(state->machine);
+    kb_language language;
+    if (state->verdicts++ && kb_language_of(request.file, &language, NULL))
+        kb_machine_replace_fallen(state->machine, language);
     return kb_evaluate(state->stage, state->ceilings, &request,
                        cJSON_AddObjectToObject(reply->head, "result"), error) &&
            report_device_time(state, reply);

@@ -33,7 +33,7 @@ class Contract:
             self.size([case.axes[axis] for case in cases], axis)
 
     def name(self, wanted: str) -> str:
-        name = re.sub(r"\W|^(?=\d)", "_", wanted, flags=re.ASCII)
+        name = re.sub(r"\W|^(?=\d)", "_", wanted.rstrip("."), flags=re.ASCII)
         while name in self.taken:
             name += "_"
         self.taken.add(name)
