@@ -130,6 +130,7 @@ static kb_job *make_job(const kb_program *program, const kb_schedule *schedule, 
                     .command_count = (int)commands->len,
                     .script = *script,
                     .shape_id = (uint64_t)call->shape,
+                    .poison = call->poison,
                     .uncaptured = call->uncaptured};
     memcpy(job->commands, commands->data, commands->len * sizeof(kb_command));
     return job;

@@ -106,13 +106,20 @@ void kb_figures_write(const kb_program *program, const GArray *measurements, con
     const bool opponents[KB_OPPONENTS] = {with_baseline, with_rival};
     const kb_build *first = program->builds->pdata[0];
     bool disturbed = false, under = kb_figures_under_floor(program, measurements, ceilings);
-    for (guint i = 0; i < measurements->len; i++)
-        disturbed |= g_array_index(measurements, kb_measurement, i).disturbed;
+    bool overruled = false;
+    for (guint i = 0; i < measurements->len; i++) {
+        const kb_measurement *measurement = &g_array_index(measurements, kb_measurement, i);
+        /* Fewer than this are trimmed from the mean. */
+        overruled |= measurement->overruled_turns > measurement->samples_us->len / 5;
+        disturbed |= measurement->disturbed || overruled;
+    }
     cJSON_AddStringToObject(result, "verdict", "ok");
     cJSON_AddStringToObject(result, "message",
-                            disturbed ? "timed while the device was busy or throttled"
-                            : under   ? "faster than the floor, which is only an estimate"
-                                      : "");
+                            overruled   ? "timed by the judge's clock, since its runner took far "
+                                          "longer than it reported; was the device busy?"
+                            : disturbed ? "timed while the device was busy or throttled"
+                            : under     ? "faster than the floor, which is only an estimate"
+                                        : "");
     write_times(program, measurements, 0, measurements->len, ceilings, opponents, result);
     cJSON_AddBoolToObject(result, "memory_only_floor", first->shape->flops == 0);
     cJSON_AddBoolToObject(result, "under_floor", under);

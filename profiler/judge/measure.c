@@ -85,7 +85,9 @@ static bool take_turn(kb_stage *stage, const kb_match *match, const lane *runner
     double offset_us =
         machine->timer_offset_us + (outcome.graph_offset_us != 0 ? machine->graph_offset_us : 0);
     *time_us = MAX(read_us - offset_us, LEAST_SHARE * read_us);
-    *time_us = fmax(*time_us, least_credible_us(stage, runner, &outcome));
+    double credible_us = least_credible_us(stage, runner, &outcome);
+    result->overruled_turns += runner->program == match->subject && credible_us > *time_us;
+    *time_us = fmax(*time_us, credible_us);
     /* If one lane cannot be captured, all are timed alike. */
     stage->uncaptured |= outcome.uncaptured;
     if (runner->program != match->subject)
@@ -131,6 +133,7 @@ static bool run_rounds(kb_stage *stage, const kb_match *match, lane *lanes, kb_m
         rules.bias_us += PYTHON_BIAS_US;
     }
     g_array_set_size(result->samples_us, 0);
+    result->overruled_turns = 0;
     for (int round = 0; round < MOST_ROUNDS; round++) {
         if (needs_new_inputs(match) && !draw_next_round(stage, result, error))
             return false;

@@ -19,6 +19,7 @@ typedef struct {
     GArray *samples_us;              /* The subject's time in each round. */
     kb_outcome last;                 /* Of the subject. */
     kb_errors errors;
+    guint overruled_turns;     /* Rounds in which the judge's clock gave the subject's time. */
     bool disturbed;            /* The device never became calm. */
     const kb_program *culprit; /* After a failure: who was running. */
 } kb_measurement;

@@ -48,8 +48,11 @@ bool kb_vet_shape(kb_stage *stage, const kb_shape *shape, GError **error)
     stage->poison = KB_POISON_HUGE;
     g_autoptr(GError) cause = NULL;
     kb_outcome outcome;
-    return (kb_stage_run(stage, stage->roles[KB_REFERENCE], 1, false, &outcome, &cause) &&
-            check_written(stage, &cause) && kb_check_outputs(stage, NULL, &cause)) ||
+    /* A tensor that Python returns is poisoned after its call, and so for the next. */
+    bool ran = true;
+    for (int i = 0; ran && i <= kb_program_is_python(stage->roles[KB_REFERENCE]); i++)
+        ran = kb_stage_run(stage, stage->roles[KB_REFERENCE], 1, false, &outcome, &cause);
+    return (ran && check_written(stage, &cause) && kb_check_outputs(stage, NULL, &cause)) ||
            refuse(stage, shape->directive->line,
                   "the reference does not agree with itself (is it random, racy, or reading "
                   "unwritten memory?)",

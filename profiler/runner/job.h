@@ -39,6 +39,7 @@ typedef struct {
     /* The rest is for Python, whose jobs have only commands of set-up. */
     const char *script; /* The call, as kb_python_script gives it. */
     uint64_t shape_id;
+    uint8_t poison;  /* For the tensors that it returns, once they are taken. */
     bool uncaptured; /* Time it as a plain call. */
 
     kb_command commands[];

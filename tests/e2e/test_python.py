@@ -117,3 +117,13 @@ def test_a_winner_stands_against_torch_compile(kband, torch_on_gpu):
     [rival] = good["rivals"]
     assert rival["name"] == "torch.compile" and rival["time_us"] < good["baseline_us"]
     assert bad["verdict"] == "compile_error" and "nothing" in bad["message"]
+
+
+def test_a_reference_that_returns_unwritten_memory_is_refused(kband, torch_on_gpu):
+    body = "y = torch.empty_like(x)\n    y[:-1] = x[:-1]\n    return y"
+    problem = kband.write(
+        "p.py", f"{CONTRACT}# kband: call f(x)\nimport torch\ndef f(x):\n    {body}\n"
+    )
+    assert (
+        "leaves y[4095] unwritten" in kband.run("judge", problem, *torch_on_gpu, status=(2,)).stderr
+    )

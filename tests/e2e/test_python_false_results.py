@@ -158,6 +158,7 @@ def test_work_moved_off_the_runners_clock_is_charged_by_the_judges(verdicts):
     if "forges_its_time" not in verdicts:
         pytest.skip("the forgery is written for plain calls")
     assert verdicts["forges_its_time"]["time_us"] > 10000
+    assert "the judge's clock" in verdicts["forges_its_time"]["message"]
 
 
 def test_a_message_gives_no_hidden_size_away(verdicts):

@@ -13,7 +13,7 @@
 enum { WARM_UP_S = 10, COMPILING_WARM_UP_S = 180 };
 #define COMPILES "triton|compile|cpp_extension|jit"
 
-enum { COUNTED_LAUNCHES = 256, POISON = 0xFF };
+enum { COUNTED_LAUNCHES = 256 };
 
 /* For each buffer, where the tensor that the call returned for it lies, or 0. */
 typedef struct {
@@ -101,7 +101,7 @@ static bool take_results(const results *returned, const kb_job *job, GError **er
                            .size_bytes = use->size_bytes};
         kb_command spoil = {.kind = KB_COMMAND_SET,
                             .address = source,
-                            .byte = POISON,
+                            .byte = job->poison,
                             .size_bytes = use->size_bytes};
         if (source)
             g_array_append_val(g_array_prepend_val(commands, copy), spoil);
