@@ -102,12 +102,12 @@ cJSON *kb_summary_read(const char *folder, GError **error)
     bool at_work = kb_run_is_at_work(folder);
     g_autoptr(cJSON) summary = read_copy(folder);
     at_work = at_work || (says_running(summary) && kb_run_is_at_work(folder));
-    bool stale =
-        says_running(summary) || changed_ns(folder, COPY) < changed_ns(folder, KB_DATABASE);
-    if (!cJSON_IsObject(summary) || (stale && !at_work)) {
+    bool outdated = changed_ns(folder, COPY) < changed_ns(folder, KB_DATABASE);
+    if (!cJSON_IsObject(summary) || ((outdated || says_running(summary)) && !at_work)) {
         g_autoptr(kb_run) run = kb_run_peek(folder, error);
         if (!run)
             return NULL;
+        run->note = outdated ? NULL : g_strdup(kb_json_string(summary, "note", NULL));
         cJSON_Delete(summary);
         summary = kb_summary_of(run);
     }

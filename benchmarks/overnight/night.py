@@ -73,11 +73,19 @@ class Night:
             (self.folder / name).write_text(lines + kernel(200))
         return names
 
-    def start(self, *arguments: object, output: int | None = None) -> subprocess.Popen[str]:
+    def start(
+        self, *arguments: object, output: int | None = None, stdin: int | None = None
+    ) -> subprocess.Popen[str]:
         stream = self.log.fileno() if output is None else output
         command = [str(PROGRAM), *map(str, arguments)]
         process = subprocess.Popen(
-            command, cwd=self.folder, env=self.env, stdout=stream, stderr=stream, text=True
+            command,
+            cwd=self.folder,
+            env=self.env,
+            stdin=stdin,
+            stdout=stream,
+            stderr=stream,
+            text=True,
         )
         self.children.append(process)
         return process

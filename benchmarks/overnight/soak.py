@@ -110,7 +110,7 @@ def soak(folder: Path, count: int, seed: int, idle_s: float = 0) -> Json:
             "spent_usd": round(sum(run["spent_usd"] for run in runs), 3),
             "queue_cap_usd": round(queue_cap_usd, 2),
             "peak_mb": resident_mb(daemon.pid, "VmHWM"),
-            "mb_and_descriptors_at_each_tenth": list(memory.values()),
+            "mb_and_descriptors_at_each_tenth": [at for tenth, at in memory.items() if tenth],
         }
         assert figures["spent_usd"] <= queue_cap_usd
         if idle_s:

@@ -13,6 +13,8 @@ enum {
     RESTART_AFTER_S = 60,
 };
 
+#define REPLACED "its work goes to a new judge"
+
 /* A place for a judge. It has a thread for the panel's life, since a process dies with its thread.
  */
 typedef struct {
@@ -88,11 +90,6 @@ static bool is_past(gint64 since_us, double seconds)
     return (double)(g_get_monotonic_time() - since_us) >= seconds * G_USEC_PER_SEC;
 }
 
-static bool has_waited(const task *job)
-{
-    return is_past(job->queued_us, MOVE_AFTER_MS / 1e3);
-}
-
 static int count_seats(const kb_panel *panel, guint least_state)
 {
     int count = 0;
@@ -113,17 +110,21 @@ static seat *next_to_start(const kb_panel *panel)
     return NULL;
 }
 
+/* A judge for each member at most. One that is slow to start, perhaps in a cluster's queue, does
+ * not keep another from trying. */
 static bool is_wanted(const seat *place)
 {
     const kb_panel *panel = place->panel;
-    int live = count_seats(panel, STARTING);
-    return panel->tasks.head && next_to_start(panel) == place &&
-           (!live || (live < panel->members && has_waited(panel->tasks.head->data)));
+    int live = 0;
+    KB_EACH(seat, other, panel->seats)
+        live += other->state == READY ||
+                (other->state == STARTING && !is_past(other->used_us, panel->silence_s));
+    return panel->tasks.length && next_to_start(panel) == place && live < panel->members;
 }
 
 static void tell(const seat *place, const GError *cause, const char *remedy)
 {
-    if (place->panel->note && !place->panel->closing)
+    if (place->panel->note && cause->code != KB_ERROR_CANCELLED)
         place->panel->note("  %s: %s; %s", place->device, cause->message, remedy);
 }
 
@@ -143,6 +144,8 @@ static void start_judge(seat *place)
     kb_panel *panel = place->panel;
     bool every_gpu = strcmp(place->device, KB_EVERY_GPU) == 0;
     place->state = STARTING;
+    place->used_us = g_get_monotonic_time();
+    g_cond_broadcast(&panel->changed);
     g_mutex_unlock(&panel->mutex);
     g_autoptr(GError) cause = NULL;
     kb_link *link = kb_link_open(every_gpu ? "cuda:0" : place->device, place->launcher,
@@ -191,9 +194,12 @@ static cJSON *ask_judge(seat *place, const cJSON *request, GCancellable *cancel,
 static void pass_hint(seat *place)
 {
     g_autoptr(cJSON) hint = g_queue_pop_head(&place->hints);
-    cJSON_Delete(ask_judge(place, hint, NULL, NULL));
-    if (!kb_worker_is_alive(place->link->worker))
-        stop_judge(place);
+    g_autoptr(GError) cause = NULL;
+    cJSON_Delete(ask_judge(place, hint, place->cancel, &cause));
+    if (kb_worker_is_alive(place->link->worker))
+        return;
+    tell(place, cause, REPLACED);
+    stop_judge(place);
 }
 
 static bool has_home(const kb_member *member)
@@ -206,7 +212,8 @@ static task *take_task(seat *place)
     for (GList *link = place->panel->tasks.head; link; link = link->next) {
         task *job = link->data;
         const kb_member *member = job->member;
-        if (member->home == place || !has_home(member) || (!member->pinned && has_waited(job))) {
+        if (member->home == place || !has_home(member) ||
+            (!member->pinned && is_past(job->queued_us, MOVE_AFTER_MS / 1e3))) {
             g_queue_delete_link(&place->panel->tasks, link);
             return job;
         }
@@ -258,7 +265,7 @@ static void serve(seat *place, task *job)
     place->used_us = g_get_monotonic_time();
     if (again && !job->abandoned) {
         if (broken)
-            tell(place, cause, "its work goes to a new judge");
+            tell(place, cause, REPLACED);
         g_queue_push_head(&place->panel->tasks, job);
     } else {
         job->error = suits ? g_steal_pointer(&cause)

@@ -1,8 +1,13 @@
 import functools
 import os
+from contextlib import ExitStack
+from pathlib import Path
 
 import pytest
 from harness import Dialect, Kband
+
+from benchmarks.overnight.night import night_in
+from tests.e2e.model_server import ModelServer
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -18,6 +23,23 @@ def private_home(tmp_path_factory):
 @pytest.fixture
 def kband(tmp_path):
     return Kband(tmp_path)
+
+
+@pytest.fixture
+def start_night(tmp_path):
+    """Gives kband a home of its own, and a model that answers as the function given."""
+    with ExitStack() as stack:
+
+        def start(answer):
+            night = stack.enter_context(night_in(tmp_path, ModelServer(answer)))
+            # Shared, or each test would measure them anew.
+            ceilings = Path(os.environ["KBAND_HOME"], "ceilings")
+            ceilings.mkdir(exist_ok=True)
+            night.home.mkdir()
+            (night.home / "ceilings").symlink_to(ceilings)
+            return night
+
+        yield start
 
 
 @functools.cache
