@@ -124,7 +124,7 @@ class Night:
         return found
 
     def close(self) -> None:
-        for pid in self.processes("kband"):
+        for pid in self.processes():
             with suppress(ProcessLookupError):
                 os.kill(pid, 9)
         for child in self.children:
