@@ -8,7 +8,7 @@
 
 #define MODEL_OPTIONS                                                                              \
     (KB_TAKES(BUDGET) | KB_TAKES(MODEL) | KB_TAKES(COMMAND) | KB_TAKES(EFFORT) |                   \
-     KB_TAKES(MAX_TOKENS) | KB_TAKES(WIDTH) | CAP_OPTIONS)
+     KB_TAKES(MAX_TOKENS) | KB_TAKES(WIDTH) | KB_TAKES(HINT) | CAP_OPTIONS)
 #define CAP_OPTIONS (KB_TAKES(MAX_COST) | KB_TAKES(MAX_TIME))
 #define NEW_RUN_OPTIONS                                                                            \
     (MODEL_OPTIONS | KB_TAKES(POLICY) | KB_TAKES(SEED) | KB_TAKES(OUT) | KB_TAKES(LANGUAGE) |      \
@@ -26,7 +26,7 @@ static const struct command {
      "Make kernels faster: those named, else those here, else an example.",
      NEW_RUN_OPTIONS | SCHEDULER_OPTIONS, kb_command_optimize},
     {"resume", "RUN...", "Go on with stopped or waiting runs; --budget extends them.",
-     MODEL_OPTIONS | SCHEDULER_OPTIONS, kb_command_resume},
+     MODEL_OPTIONS | SCHEDULER_OPTIONS | KB_TAKES(ADD), kb_command_resume},
     {"daemon", "", "Work through the queue, on every GPU.",
      SCHEDULER_OPTIONS | CAP_OPTIONS | KB_TAKES(COMMAND) | KB_TAKES(ON_END) | KB_TAKES(DETACH) |
          KB_TAKES(UNTIL_EMPTY) | KB_TAKES(STOP),

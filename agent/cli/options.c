@@ -8,7 +8,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { MAX_BUDGET = 100000, MAX_RUNS = 64, MAX_JUDGES = 64 };
+enum { MAX_BUDGET = 100000, MAX_RUNS = 64, MAX_JUDGES = 64, MAX_SEEDS = 1000 };
 
 static const struct row {
     const char *name, *placeholder; /* A switch has no placeholder. */
@@ -65,6 +65,14 @@ static const struct row {
     [KB_OPTION_THOROUGH] = {"thorough", NULL, TEXT, 0, 0,
                             "Time for longer, in a new process, and on sorted and repeated data"},
     [KB_OPTION_REPLAY] = {"replay", "SEED", SEED, 0, 0, "Use the inputs of an earlier verdict"},
+    [KB_OPTION_HINT] = {"hint", "TEXT", TEXT, 0, 0, "Advice of your own, added to every prompt"},
+    [KB_OPTION_ADD] = {"add", "FILE", TEXT, 0, 0, "Put your own edit on the frontier"},
+    [KB_OPTION_POLICIES] = {"policies", "A,B", TEXT, 0, 0,
+                            "The policies to compare, each with the first (default,paper)"},
+    [KB_OPTION_SEEDS] = {"seeds", "N", WHOLE, 1, MAX_SEEDS, "Runs for each problem and policy (3)"},
+    [KB_OPTION_VARY] = {"vary", "KEY=A,B", TEXT, 0, 0, "Compare values of one key of the policy"},
+    [KB_OPTION_CSV] = {"csv", "FILE", TEXT, 0, 0, "Also write the figures for a spreadsheet"},
+    [KB_OPTION_PAGE] = {"page", "FILE", TEXT, 0, 0, "Also write an HTML page"},
     [KB_OPTION_JSON] = {"json", NULL, TEXT, 0, 0, "Print one JSON object a line"},
 };
 
