@@ -142,6 +142,24 @@ char *kb_suite_message(const char *message)
     return g_regex_replace_literal(place, message, -1, 0, "", 0, NULL);
 }
 
+/* As in SOL-ExecBench, a source with no content is the file of its name beside the solution. */
+static char *with_sources_read(const char *path, const char *text, GError **error)
+{
+    g_autoptr(cJSON) solution = cJSON_Parse(text);
+    cJSON *source = NULL, *sources = kb_json_get(solution, "sources");
+    g_autofree char *folder = g_path_get_dirname(path);
+    cJSON_ArrayForEach(source, sources) {
+        g_autofree char *beside = g_build_filename(folder, kb_json_string(source, "path", ""), NULL);
+        if (*kb_json_string(source, "content", "") || !g_file_test(beside, G_FILE_TEST_IS_REGULAR))
+            continue;
+        g_autofree char *content = kb_text_read(beside, error);
+        if (!content)
+            return NULL;
+        kb_json_set(source, "content", cJSON_CreateString(content));
+    }
+    return solution ? kb_json_print(solution) : g_strdup(text);
+}
+
 char *kb_candidate_read(const char *path, char **file, GError **error)
 {
     g_autofree char *text = kb_text_read(path, error);
@@ -149,8 +167,11 @@ char *kb_candidate_read(const char *path, char **file, GError **error)
     *file = g_strconcat(path, is_solution ? ".py" : "", NULL);
     if (!text || !is_solution)
         return g_steal_pointer(&text);
+    g_autofree char *whole = with_sources_read(path, text, error);
+    if (!whole)
+        return NULL;
     /* A JSON string is a Python string too. */
-    g_autoptr(cJSON) string = cJSON_CreateString(text);
+    g_autoptr(cJSON) string = cJSON_CreateString(whole);
     g_autofree char *literal = kb_json_print(string);
     return g_strdup_printf(
         "from kband.suites import solution\nrun, TAKES_OUTPUTS = solution.load(%s)\n", literal);

@@ -230,6 +230,16 @@ static void write_suite_verdict(evaluation *job)
     cJSON_AddStringToObject(job->result, "suite_verdict", right ? "ok" : "wrong");
 }
 
+/* A kernel that has passed as the reference, and then fails as a candidate, is not at odds with the
+ * problem but with itself. */
+static bool is_unsteady_reference(const evaluation *job, const GError *cause)
+{
+    const kb_problem *problem = job->stage->problem;
+    return (cause->code == KB_ERROR_WRONG || cause->code == KB_ERROR_CRASH) && job->failed.shape &&
+           !problem->roles[KB_REFERENCE].path && !problem->roles[KB_VERIFY].path &&
+           strcmp(job->request->source, problem->text) == 0;
+}
+
 /* The message never gives a hidden shape away, so it can go to the model as it is. */
 static void write_rejection(const evaluation *job, const GError *cause)
 {
@@ -247,6 +257,9 @@ static void write_rejection(const evaluation *job, const GError *cause)
                                    kb_variant_name(job->failed.variant));
         g_string_append_c(message, ')');
     }
+    if (is_unsteady_reference(job, cause))
+        g_string_prepend(message, "this is the reference itself, which does not do the same every "
+                                  "time (a race, a stray access, or an autotuner's choice): ");
     cJSON_AddStringToObject(job->result, "verdict", verdicts[cause->code]);
     cJSON_AddStringToObject(job->result, "message", message->str);
     if (cause->code == KB_ERROR_WRONG)

@@ -82,6 +82,15 @@ def test_a_bad_reference_is_refused(kband, torch_on_cpu, body, words):
     assert words in kband.run("judge", kband.write("p.py", text), *torch_on_cpu, status=(2,)).stderr
 
 
+def test_a_reference_that_differs_between_processes_is_named(kband, torch_on_cpu):
+    problem = (
+        "# kband: case n=64\n# kband: in x f32[n]\n# kband: out y f32[n]\n# kband: call f(x)\n"
+        "import os\ndef f(x):\n    return x + os.getpid() % 1000\n"
+    )
+    [verdict] = kband.json("judge", kband.write("unsteady.py", problem), *torch_on_cpu, status=(1,))
+    assert verdict["message"].startswith("this is the reference itself")
+
+
 def test_an_interpreter_that_cannot_work_is_named(kband):
     problem = kband.write("p.py", CONTRACT + "# kband: call f(x)\n")
     for python, words in [("no-such-python", "there is no Python"), ("true", "with PyTorch")]:

@@ -122,6 +122,16 @@ def test_sol_execbench(kband, torch_on):
     assert traces[5]["evaluation"]["correctness"]["max_absolute_error"] > 0.1
 
 
+def test_a_solution_may_keep_its_sources_beside_it(kband, torch_on_cpu):
+    whole = json.loads(solution("apart", "go = run", False))
+    for source in whole["sources"]:
+        kband.write("apart/" + source["path"], source["content"])
+        source["content"] = ""
+    path = kband.write("apart/solution.json", json.dumps(whole))
+    [verdict] = kband.json("judge", SUITES / "sol", path, *torch_on_cpu)
+    assert verdict["verdict"] == "ok"
+
+
 def test_flashinfer_bench_with_stored_data(kband, torch_on):
     shutil.copytree(SUITES / "flashinfer", kband.folder / "set")
     header = json.dumps({"rows": {"dtype": "I32", "shape": [4], "data_offsets": [0, 16]}}).encode()
