@@ -40,7 +40,7 @@ endfunction()
 
 kband_library(kb_common SOURCES common/*.c USES kb_assets PkgConfig::BASE m)
 kband_library(kb_model SOURCES agent/model/*.c USES kb_common PkgConfig::CURL)
-kband_library(kb_problem SOURCES profiler/problem/*.c USES kb_common)
+kband_library(kb_problem SOURCES profiler/problem/*.c profiler/source/*.c USES kb_common)
 kband_library(kb_profiler
   SOURCES profiler/*.c profiler/compile/*.c profiler/cpu/*.c profiler/data/*.c profiler/judge/*.c
           profiler/process/*.c profiler/python/*.c profiler/runner/*.c ${cuda_sources}

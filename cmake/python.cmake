@@ -1,8 +1,10 @@
 # The runner as a library, which Python loads. It has objects of its own, since Python is not built
 # with sanitizers.
 file(GLOB runner_sources CONFIGURE_DEPENDS
-  common/*.c profiler/backend.c profiler/compile/elf.c profiler/cpu/*.c profiler/problem/types.c
-  profiler/process/*.c profiler/python/host/*.c profiler/runner/serve.c ${cuda_sources})
+  common/*.c profiler/backend.c profiler/compile/elf.c profiler/compile/tool.c
+  profiler/cpu/*.c profiler/problem/types.c
+  profiler/process/*.c profiler/python/host/*.c profiler/runner/entries.c profiler/runner/serve.c
+  ${cuda_sources})
 add_library(kband-runner MODULE ${runner_sources})
 set_target_properties(kband-runner kb_assets PROPERTIES
   C_VISIBILITY_PRESET hidden POSITION_INDEPENDENT_CODE ON)

@@ -48,13 +48,16 @@ typedef struct {
 
 /* In a compiler process. A unit is {source, target, functions: [{name, line, arguments}], calls}.
  * An argument has a letter for each of its values: integer, real, pointer or map. `calls` are
- * examples in C, [{name, line, arguments}], for a compiler that cannot report parameter types. */
+ * examples in C, [{name, line, arguments}], for a compiler that cannot report parameter types. It
+ * may have `flags`, `headers` by their paths, `folders` to search, `has_host_code` and
+ * `calls_host`.
+ */
 typedef struct {
     /* Adds the installation prefixes that it will need to read, and gives its version. */
     bool (*open)(GPtrArray *prefixes, char **version, GError **error);
     /* Runs in a folder of its own. For each function it adds {symbol, parameters: [{size, fields}]}
      * to `functions`, with a letter of kb_field_format for each field. On KB_ERROR_COMPILE the
-     * message is the compiler's whole log. */
+     * message is the compiler's whole log. A function names its `compiler` if that is another. */
     GBytes *(*compile)(const cJSON *unit, cJSON *functions, GError **error);
 } kb_compiler_ops;
 
@@ -68,6 +71,8 @@ typedef bool (*kb_call_part)(kb_module *module, const kb_job *job, GError **erro
 /* In a runner. */
 typedef struct {
     bool (*open)(int index, GBytes *support, GError **error);
+    /* A folder of libraries that the user's own code may need. May be NULL. */
+    const char *(*toolkit)(void);
     /* Borrows the descriptor, and leaves unmapped gaps on both sides. */
     bool (*map)(kb_memory *memory, bool writable, GError **error);
     void (*unmap)(kb_memory *memory);

@@ -28,8 +28,7 @@ static const struct row {
                          "Requests in flight (4; 1 under --policy paper)"},
     [KB_OPTION_POLICY] = {"policy", "NAME", TEXT, 0, 0, "default, paper, or an .ini file"},
     [KB_OPTION_SEED] = {"seed", "N", SEED, 0, 0, "Seed of the search's choices (1)"},
-    [KB_OPTION_OUT] = {"out", "PATH", TEXT, 0, 0,
-                       "Where run folders go (kband-runs), or the report (kband-report.html)"},
+    [KB_OPTION_OUT] = {"out", "PATH", TEXT, 0, 0, "Where the results go"},
     [KB_OPTION_MAX_COST] = {"max-cost", "USD", DOLLARS, 0, G_MAXINT,
                             "The cap on dollars in all, for each run or the daemon's queue (none)"},
     [KB_OPTION_MAX_TIME] = {"max-time", "TIME", TIME, 0, G_MAXINT,
@@ -73,6 +72,12 @@ static const struct row {
     [KB_OPTION_VARY] = {"vary", "KEY=A,B", TEXT, 0, 0, "Compare values of one key of the policy"},
     [KB_OPTION_CSV] = {"csv", "FILE", TEXT, 0, 0, "Also write the figures for a spreadsheet"},
     [KB_OPTION_PAGE] = {"page", "FILE", TEXT, 0, 0, "Also write an HTML page"},
+    [KB_OPTION_KERNEL] = {"kernel", "NAME", TEXT, 0, 0, "Which of the file's kernels to take"},
+    [KB_OPTION_LINE] = {"line", "TEXT", TEXT, 0, 0,
+                        "A kband: line of your own, such as 'case n=4096'; may be repeated"},
+    [KB_OPTION_IN_PLACE] = {"in-place", NULL, TEXT, 0, 0, "Write the lines into the file itself"},
+    [KB_OPTION_FORMAT] = {"format", "source|patch|torch|kernelbench|sol", CHOICE, 0, 0,
+                          "What to write (source)"},
     [KB_OPTION_JSON] = {"json", NULL, TEXT, 0, 0, "Print one JSON object a line"},
 };
 
@@ -217,11 +222,12 @@ static bool read_flags(kb_options *options, char **arguments, guint64 taken, con
     for (kb_option i = 0; i < KB_OPTIONS; i++) {
         g_autofree char *label = g_strconcat("--", rows[i].name, NULL);
         g_auto(GStrv) given = texts[i];
-        /* Launchers add up, a line each. Of any other flag the last one counts. */
+        /* Launchers and lines add up, a line each. Of any other flag the last one counts. */
         g_autofree char *text =
             !given ? NULL
-                   : g_strjoinv("\n",
-                                given + (i == KB_OPTION_LAUNCHER ? 0 : g_strv_length(given) - 1));
+                   : g_strjoinv("\n", given + (i == KB_OPTION_LAUNCHER || i == KB_OPTION_LINE
+                                                   ? 0
+                                                   : g_strv_length(given) - 1));
         options->from_flag[i] = text || switches[i];
         read =
             read && (!options->from_flag[i] || set(options, i, label, text ? text : "on", error));

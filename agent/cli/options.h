@@ -40,6 +40,10 @@ typedef enum {
     KB_OPTION_VARY,
     KB_OPTION_CSV,
     KB_OPTION_PAGE,
+    KB_OPTION_KERNEL,
+    KB_OPTION_LINE,
+    KB_OPTION_IN_PLACE,
+    KB_OPTION_FORMAT,
     KB_OPTION_JSON,
     KB_OPTIONS,
 } kb_option;

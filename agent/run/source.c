@@ -52,6 +52,33 @@ static bool add_file(kb_source *source, const char *folder, bool snapshot, const
     return true;
 }
 
+static bool gather_headers(kb_project *project, const char *file, const char *text, GError **error)
+{
+    kb_language language;
+    return !kb_language_of(file, &language, NULL) || language == KB_LANGUAGE_PYTHON ||
+           kb_project_gather(project, file, text, error);
+}
+
+static bool add_project(kb_source *source, const char *folder, bool snapshot, GError **error)
+{
+    const kb_problem *problem = source->problem;
+    g_autofree char *path = g_build_filename(folder, KB_PROJECT_FILE, NULL), *packed = NULL;
+    if (snapshot)
+        return !g_file_test(path, G_FILE_TEST_EXISTS) ||
+               (g_file_get_contents(path, &packed, NULL, error) &&
+                cJSON_AddStringToObject(source->files, KB_PROJECT_FILE, packed));
+    kb_project *project = problem->project;
+    g_free(project->home);
+    project->home = g_canonicalize_filename(folder, NULL);
+    g_autofree char *base = g_path_get_basename(problem->file);
+    bool gathered = gather_headers(project, base, problem->text, error);
+    const cJSON *file = NULL;
+    cJSON_ArrayForEach(file, source->files)
+        gathered = gathered && gather_headers(project, file->string, file->valuestring, error);
+    packed = kb_project_pack(project);
+    return gathered && cJSON_AddStringToObject(source->files, KB_PROJECT_FILE, packed);
+}
+
 static kb_source *parse(const char *path, const char *text, const char *task, bool snapshot,
                         GError **error)
 {
@@ -66,10 +93,11 @@ static kb_source *parse(const char *path, const char *text, const char *task, bo
         return NULL;
     source->name = g_path_get_basename(path);
     *strrchr(source->name, '.') = '\0';
+    if (g_str_has_suffix(source->name, KB_PROBLEM_MARK) && *source->name != '.')
+        *strrchr(source->name, '.') = '\0';
 
     g_autofree char *folder = g_path_get_dirname(path);
-    if (!add_file(source, folder, snapshot, problem->suite.path, problem->suite.directive, error) ||
-        !kb_problem_read_task(source->problem, source->files, error))
+    if (!add_file(source, folder, snapshot, problem->suite.path, problem->suite.directive, error))
         return NULL;
     for (const kb_role_file *role = problem->roles; role < problem->roles + KB_ROLE_FILES; role++) {
         if (!add_file(source, folder, snapshot, role->path, role->directive, error))
@@ -82,7 +110,10 @@ static kb_source *parse(const char *path, const char *text, const char *task, bo
                 return NULL;
         }
     }
-    return g_steal_pointer(&source);
+    return add_project(source, folder, snapshot, error) &&
+                   kb_problem_read_files(source->problem, source->files, error)
+               ? g_steal_pointer(&source)
+               : NULL;
 }
 
 kb_source *kb_source_load(const char *path, GError **error)
@@ -124,7 +155,9 @@ bool kb_source_snapshot(const kb_source *source, const char *folder, GError **er
     int number = 0;
     const cJSON *file = NULL;
     cJSON_ArrayForEach(file, source->files) {
-        g_autofree char *path = snapshot_path(folder, number++, file->string);
+        g_autofree char *path = strcmp(file->string, KB_PROJECT_FILE) == 0
+                                    ? g_build_filename(folder, KB_PROJECT_FILE, NULL)
+                                    : snapshot_path(folder, number++, file->string);
         if (!(is_text(file->string) ? kb_text_write(path, file->valuestring, error)
                                     : copy_data(file->valuestring, path, error)))
             return false;

@@ -3,6 +3,9 @@
 #include "common/json.h"
 #include "profiler/problem/problem.h"
 
+/* Before the suffix of a file that `kband init` writes. It is no part of the problem's name. */
+#define KB_PROBLEM_MARK ".kband"
+
 /* A problem with the other files that it names. */
 typedef struct {
     char *name; /* The file's, less folder and suffix. */
@@ -13,7 +16,7 @@ typedef struct {
 /* Finds every mistake that needs no compiler. */
 kb_source *kb_source_load(const char *path, GError **error);
 
-/* From what kb_judge_import gives. */
+/* From a text that is not on disk; with `task`, from what kb_judge_import gives. */
 kb_source *kb_source_import(const char *file, const char *text, const char *task, GError **error);
 
 /* The example that is built into kband for this language. */

@@ -149,7 +149,8 @@ static char *with_sources_read(const char *path, const char *text, GError **erro
     cJSON *source = NULL, *sources = kb_json_get(solution, "sources");
     g_autofree char *folder = g_path_get_dirname(path);
     cJSON_ArrayForEach(source, sources) {
-        g_autofree char *beside = g_build_filename(folder, kb_json_string(source, "path", ""), NULL);
+        g_autofree char *beside =
+            g_build_filename(folder, kb_json_string(source, "path", ""), NULL);
         if (*kb_json_string(source, "content", "") || !g_file_test(beside, G_FILE_TEST_IS_REGULAR))
             continue;
         g_autofree char *content = kb_text_read(beside, error);

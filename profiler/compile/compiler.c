@@ -95,7 +95,8 @@ static void compile_on(process *self, compilation *job)
     if (reply) {
         job->binary.code = g_steal_pointer(&reply->body);
         job->binary.functions = cJSON_DetachItemFromObject(reply->head, "functions");
-        job->binary.compiler = g_strdup(self->version);
+        job->binary.compiler =
+            g_strdup(kb_json_string(job->binary.functions->child, "compiler", self->version));
         job->binary.compile_s = (double)(g_get_monotonic_time() - start_us) / 1e6;
     } else if (job->error->code == KB_ERROR_TIMEOUT || job->error->code == KB_ERROR_CRASH) {
         bool slow = job->error->code == KB_ERROR_TIMEOUT;
@@ -196,7 +197,7 @@ kb_binary *kb_compiler_submit(kb_compiler *compiler, const cJSON *unit)
         }
     }
     compilation *job = compilation_new(g_steal_pointer(&key));
-    job->unit = cJSON_Duplicate(unit, true);
+    job->unit = cJSON_Parse(text);
     g_queue_push_head(&compiler->recent, g_atomic_rc_box_acquire(job));
     if (compiler->recent.length > REMEMBERED_UNITS)
         kb_binary_unref(g_queue_pop_tail(&compiler->recent));

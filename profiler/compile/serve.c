@@ -17,6 +17,7 @@ static bool confine(const GPtrArray *prefixes, const char *folder, GError **erro
                                         "libexec",
                                         "include",
                                         "targets",
+                                        "nvvm",
                                         "x86_64-conda-linux-gnu",
                                         "aarch64-conda-linux-gnu"};
     g_autoptr(GStrvBuilder) paths = g_strv_builder_new();
@@ -29,8 +30,8 @@ static bool confine(const GPtrArray *prefixes, const char *folder, GError **erro
     }
     g_auto(GStrv) readable = g_strv_builder_end(paths);
     kb_confine_resources();
-    return kb_confine_files((const char *const *)readable, (const char *const[]){folder, NULL},
-                            error) &&
+    return kb_confine_files((const char *const *)readable,
+                            (const char *const[]){folder, "/dev/null", NULL}, error) &&
            kb_confine_network(false, error);
 }
 

@@ -1,23 +1,16 @@
 #include "profiler/compile/compiler.h"
 #include "profiler/compile/elf.h"
+#include "profiler/compile/tool.h"
 #include "profiler/cpu/cpu.h"
+#include "profiler/runner/entries.h"
 
 #include <stdlib.h>
-#include <sys/resource.h>
 
 #define SOURCE (KB_UNIT_NAME ".c")
 #define LIBRARY (KB_UNIT_NAME ".so")
 #define FLAGS "-O3", "-march=native"
 
-enum { MAX_COMPILER_CPU_S = 90 };
-
 static char *compiler_path;
-
-static void limit_time(G_GNUC_UNUSED void *data)
-{
-    /* Ends a compiler that has outlived a killed judge. */
-    setrlimit(RLIMIT_CPU, &(struct rlimit){MAX_COMPILER_CPU_S, MAX_COMPILER_CPU_S});
-}
 
 static bool open_compiler(GPtrArray *prefixes, char **version, GError **error)
 {
@@ -28,41 +21,29 @@ static bool open_compiler(GPtrArray *prefixes, char **version, GError **error)
     g_autofree char *real_path = realpath(compiler_path, NULL);
     g_ptr_array_add(prefixes, g_canonicalize_filename("../..", real_path));
 
-    g_autofree char *about = NULL;
-    if (!g_spawn_sync(NULL, (char *[]){compiler_path, "--version", NULL}, NULL, 0, NULL, NULL,
-                      &about, NULL, NULL, error))
-        return false;
-    g_autofree char *flags = g_strjoin(" ", FLAGS, NULL);
-    *version = g_strdup_printf("%.*s %s", (int)strcspn(about, "\n"), about, flags);
-    return true;
+    g_autofree char *about = kb_tool_version(compiler_path, "", error);
+    *version = about ? g_strjoin(" ", about, FLAGS, NULL) : NULL;
+    return about != NULL;
 }
 
 /* Calls through a volatile pointer, so that the kernel is compiled as for any outside caller. */
-static void add_entry(GString *source, int index, const cJSON *function, cJSON *functions)
+static void add_entry(GString *source, const cJSON *function, cJSON *functions)
 {
     const char *name = kb_json_string(function, "name", "");
-    g_autofree char *symbol = g_strdup_printf("kband_entry_%d", index);
-    cJSON *entry = cJSON_CreateObject();
-    cJSON_AddItemToArray(functions, entry);
-    cJSON_AddStringToObject(entry, "symbol", symbol);
-    cJSON *parameters = cJSON_AddArrayToObject(entry, "parameters");
+    const char *symbol = kb_json_string(kb_entries_describe(function, functions), "symbol", "");
 
     g_string_append_printf(
         source,
-        "#line %d\nvoid %s(void **kband_at) { __typeof__(%s) *volatile kband_call "
+        "#line %d\n__attribute__((visibility(\"default\"))) char *%s(void **kband_at) "
+        "{ __typeof__(%s) *volatile kband_call "
         "= %s; kband_call(",
         kb_json_int(function, "line", 1), symbol, name, name);
     const cJSON *arguments = kb_json_get(function, "arguments");
     for (int i = 0; i < cJSON_GetArraySize(arguments); i++) {
-        char kind = cJSON_GetArrayItem(arguments, i)->valuestring[0];
-        const char *type = kind == 'p' ? "void *" : kind == 'i' ? "long long" : "double";
+        const char *type = kb_entries_type(cJSON_GetArrayItem(arguments, i));
         g_string_append_printf(source, "%s*(%s *)kband_at[%d]", i ? ", " : "", type, i);
-        cJSON *parameter = cJSON_CreateObject();
-        cJSON_AddItemToArray(parameters, parameter);
-        cJSON_AddNumberToObject(parameter, "size", 8);
-        cJSON_AddStringToObject(parameter, "fields", kind == 'p' ? "p" : kind == 'i' ? "q" : "d");
     }
-    g_string_append(source, "); }\n");
+    g_string_append(source, "); return 0; }\n");
 }
 
 /* C cannot name a parameter's type, so the compiler is shown each call with constants, and made to
@@ -118,39 +99,25 @@ static GBytes *compile(const cJSON *unit, cJSON *functions, GError **error)
     g_autoptr(GString) source = g_string_new(kb_json_string(unit, "source", ""));
     g_string_append(source, "\n\n");
     const cJSON *function = NULL, *wanted = kb_json_get(unit, "functions");
-    int index = 0;
     cJSON_ArrayForEach(function, wanted)
-        add_entry(source, index++, function, functions);
+        add_entry(source, function, functions);
     add_fit_checks(source, unit);
 
+    g_autoptr(GStrvBuilder) arguments = g_strv_builder_new();
     /* Loops are aligned, or where one happens to land could change its speed by half. */
-    char *arguments[] = {compiler_path,
-                         FLAGS,
-                         "-falign-functions=64",
-                         "-falign-loops=32",
-                         "-pipe",
-                         "-shared",
-                         "-fPIC",
-                         "-nostartfiles",
-                         "-Wl,-z,defs,-Bsymbolic",
-                         "-Werror=implicit-function-declaration",
-                         "-o",
-                         LIBRARY,
-                         SOURCE,
-                         "-lm",
-                         NULL};
-    g_autofree char *log = NULL;
-    char *bytes = NULL;
-    gsize size = 0;
-    int status = 0;
-    if (!g_file_set_contents_full(SOURCE, source->str, -1, G_FILE_SET_CONTENTS_CONSISTENT, 0600,
-                                  error) ||
-        !g_spawn_sync(NULL, arguments, NULL, G_SPAWN_STDOUT_TO_DEV_NULL, limit_time, NULL, NULL,
-                      &log, &status, error) ||
-        !(status == 0 || kb_fail(error, KB_ERROR_COMPILE, "%s", log)) ||
-        !g_file_get_contents(LIBRARY, &bytes, &size, error))
+    g_strv_builder_add_many(arguments, compiler_path, FLAGS, "-falign-functions=64",
+                            "-falign-loops=32", "-pipe", "-shared", "-fPIC", "-nostartfiles",
+                            "-Werror=implicit-function-declaration", "-o", LIBRARY, SOURCE, NULL);
+    /* What the kernel does not reach is dropped, since it may need the rest of its program. */
+    g_strv_builder_add_many(arguments, "-fvisibility=hidden", "-ffunction-sections",
+                            "-fdata-sections", "-Wl,-z,defs,-Bsymbolic,--gc-sections", "-lm", NULL);
+    g_autoptr(GBytes) library = kb_tool_prepare(unit, arguments, error) &&
+                                        kb_tool_write(SOURCE, source->str, error) &&
+                                        kb_tool_run(arguments, error)
+                                    ? kb_tool_read(LIBRARY, error)
+                                    : NULL;
+    if (!library)
         return NULL;
-    g_autoptr(GBytes) library = g_bytes_new_take(bytes, size);
     if (runs_on_loading(library)) {
         g_set_error(error, KB_ERROR, KB_ERROR_COMPILE,
                     "constructors, destructors, ifunc and target_clones are not allowed: they run "

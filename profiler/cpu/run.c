@@ -4,13 +4,12 @@
 #include "profiler/cpu/cpu.h"
 #include "profiler/process/confine.h"
 #include "profiler/process/worker.h"
+#include "profiler/runner/entries.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <poll.h>
 #include <sched.h>
 #include <signal.h>
-#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
@@ -21,12 +20,8 @@
 enum { WALL_TIMES_ALLOWED = 10 };
 enum { PAGE_BYTES = 4096, LINE_BYTES = 64, WARM_STACK_BYTES = 256 << 10, SIGNAL_FD = 3 };
 
-typedef void (*entry_point)(const void **arguments);
-
 struct kb_module {
-    void *library;
-    int fd; /* Kept open so that its path, by which the loader knows it, is not reused. */
-    GPtrArray *entries;
+    kb_entries *entries;
 };
 
 static bool open_runner(G_GNUC_UNUSED int index, G_GNUC_UNUSED GBytes *support,
@@ -38,31 +33,14 @@ static bool open_runner(G_GNUC_UNUSED int index, G_GNUC_UNUSED GBytes *support,
 
 static void unload(kb_module *module)
 {
-    if (module->library)
-        dlclose(module->library);
-    close(module->fd);
-    g_ptr_array_unref(module->entries);
+    kb_entries_free(module->entries);
     g_free(module);
 }
 
 static kb_module *load(GBytes *binary, const cJSON *functions, GError **error)
 {
-    kb_module *module = g_new0(kb_module, 1);
-    module->entries = g_ptr_array_new();
-    module->fd = memfd_create("kband-kernel", MFD_CLOEXEC);
-    g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", module->fd);
-    gsize size = 0;
-    const void *bytes = g_bytes_get_data(binary, &size);
-    if (write(module->fd, bytes, size) != (ssize_t)size)
-        g_set_error(error, KB_ERROR, KB_ERROR_MACHINE, "cannot load: %s", g_strerror(errno));
-    else if (!(module->library = dlopen(path, RTLD_NOW | RTLD_LOCAL)))
-        g_set_error(error, KB_ERROR, KB_ERROR_CRASH, "it cannot be loaded: %s", dlerror());
-    for (const cJSON *each = functions->child; module->library && each; each = each->next)
-        g_ptr_array_add(module->entries,
-                        dlsym(module->library, kb_json_string(each, "symbol", "")));
-    if (!module->library)
-        g_clear_pointer(&module, unload);
-    return module;
+    kb_module module = {kb_entries_load(binary, functions, error)};
+    return module.entries ? g_memdup2(&module, sizeof module) : NULL;
 }
 
 static void write_memory(const kb_command *command)
@@ -77,12 +55,8 @@ static void write_memory(const kb_command *command)
 static void execute(const kb_module *module, const kb_command *command)
 {
     write_memory(command);
-    if (command->kind == KB_COMMAND_LAUNCH) {
-        const void *arguments[KB_MAX_ARGUMENTS];
-        for (int i = 0; i < command->parameter_count; i++)
-            arguments[i] = (const char *)command->parameters + command->offsets[i];
-        ((entry_point)module->entries->pdata[command->function])(arguments);
-    }
+    if (command->kind == KB_COMMAND_LAUNCH)
+        kb_entries_call(module->entries, command);
 }
 
 static void visit_buffers(const kb_job *job, size_t stride, void (*visit)(const char *))

@@ -1,7 +1,10 @@
 #include "common/assets.h"
 #include "profiler/compile/compiler.h"
+#include "profiler/compile/tool.h"
 #include "profiler/cuda/cuda.h"
 #include "profiler/cuda/library.h"
+#include "profiler/cuda/nvcc.h"
+#include "profiler/cuda/signature.h"
 
 #include <cuda.h>
 #include <nvrtc.h>
@@ -21,6 +24,11 @@ static struct {
 static GPtrArray *options;
 
 #define PRELUDE "profiler/cuda/device/prelude.h"
+
+/* Those of nvcc's flags that shape device code, which NVRTC takes too. */
+#define DEVICE_FLAG                                                                                \
+    "^(-[DU].|--?(use_fast_math|extra-device-vectorization|restrict)$|"                            \
+    "--?(ftz|prec-div|prec-sqrt|fmad)=(true|false)$|--?maxrregcount=\\d+$)"
 
 /* Headers that kernels include out of habit. The prelude holds what they need from them. */
 static const char *const habitual_headers[] = {"assert.h",
@@ -46,30 +54,25 @@ static const char *const habitual_headers[] = {"assert.h",
                                                "cuda_runtime_api.h",
                                                "device_launch_parameters.h"};
 
-static const char *const own_headers[] = {PRELUDE, "profiler/cuda/device/parameters.h",
-                                          "profiler/cuda/device/support.h",
-                                          "profiler/data/element.h"};
+static const char *const own_headers[] = {
+    PRELUDE, "profiler/cuda/device/parameters.h", "profiler/cuda/device/support.h",
+    "profiler/cuda/device/entry.h", "profiler/data/element.h"};
 
 /* As files, because NVRTC precompiles only headers that are. */
-static bool write_header(const char *name, const char *text, GError **error)
+static bool write_header(const char *folder, const char *name, const char *text, GError **error)
 {
-    g_autofree char *path = g_build_filename("include", name, NULL);
-    g_autofree char *folder = g_path_get_dirname(path);
-    g_mkdir_with_parents(folder, 0700);
-    return g_file_set_contents_full(path, text, -1, G_FILE_SET_CONTENTS_CONSISTENT, 0600, error);
+    g_autofree char *path = g_build_filename(folder, name, NULL);
+    return kb_tool_write(path, text, error);
 }
 
 static bool write_headers(GError **error)
 {
-    for (size_t i = 0; i < G_N_ELEMENTS(habitual_headers); i++) {
-        if (!write_header(habitual_headers[i], "", error))
-            return false;
-    }
-    for (size_t i = 0; i < G_N_ELEMENTS(own_headers); i++) {
-        if (!write_header(own_headers[i], kb_asset(own_headers[i]), error))
-            return false;
-    }
-    return true;
+    bool written = true;
+    for (size_t i = 0; written && i < G_N_ELEMENTS(habitual_headers); i++)
+        written = write_header("stubs", habitual_headers[i], "", error);
+    for (size_t i = 0; written && i < G_N_ELEMENTS(own_headers); i++)
+        written = write_header("include", own_headers[i], kb_asset(own_headers[i]), error);
+    return written;
 }
 
 static bool open_compiler(GPtrArray *prefixes, char **version, GError **error)
@@ -90,8 +93,9 @@ static bool open_compiler(GPtrArray *prefixes, char **version, GError **error)
     kb_cuda_library_open(builtins);
 
     options = g_ptr_array_new();
-    for (const char *const *option = (const char *const[]){"--std=c++20", "--disable-warnings",
-                                                           "-default-device", "-Iinclude", NULL};
+    for (const char *const *option =
+             (const char *const[]){"--std=c++20", "--disable-warnings", "-default-device",
+                                   "-Iinclude", "-Istubs", NULL};
          *option; option++)
         g_ptr_array_add(options, (void *)*option);
     g_ptr_array_add(options, g_strdup_printf("-I%s/include", toolkit));
@@ -105,41 +109,6 @@ static bool open_compiler(GPtrArray *prefixes, char **version, GError **error)
     return write_headers(error);
 }
 
-/* Declared in the source, so that a mistake is reported at the launch line. */
-static void declare_signature(GString *source, const cJSON *function, int index)
-{
-    g_string_append_printf(
-        source, "#line %d\nusing kband_signature_%d = kband_parameters::signature<decltype(&%s)",
-        kb_json_int(function, "line", 1), index, kb_json_string(function, "name", ""));
-    const cJSON *kinds = NULL, *arguments = kb_json_get(function, "arguments");
-    cJSON_ArrayForEach(kinds, arguments) {
-        g_string_append(source, ", kband_parameters::numbers<");
-        for (int place = 0; kinds->valuestring[place] && kinds->valuestring[0] != 'm'; place++)
-            g_string_append_printf(source, "%s%d", place ? ", " : "", place);
-        g_string_append_c(source, '>');
-    }
-    g_string_append(source, ">::type;\n");
-}
-
-/* Reads a spelling's mangled numbers: "Lin8E" is -8 and "Li112E" is 112. A list that repeats an
- * earlier one would be abbreviated, which is why the spelling is a single list. */
-static void read_parameters(const char *mangled, cJSON *parameters)
-{
-    cJSON *parameter = NULL;
-    for (const char *at = mangled; (at = strstr(at, "Li"));) {
-        at += 2;
-        if (*at == 'n') {
-            cJSON_AddItemToArray(parameters, parameter = cJSON_CreateObject());
-            cJSON_AddNumberToObject(parameter, "size", (double)g_ascii_strtoll(at + 1, NULL, 10));
-        } else if (parameter) {
-            g_autofree char *fields =
-                g_strdup_printf("%s%c", kb_json_string(parameter, "fields", ""),
-                                (int)g_ascii_strtoll(at, NULL, 10));
-            kb_json_set(parameter, "fields", cJSON_CreateString(fields));
-        }
-    }
-}
-
 /* `names` holds each kernel and then its spelling. */
 static GBytes *take_results(nvrtcProgram program, const GPtrArray *names, cJSON *functions)
 {
@@ -147,10 +116,7 @@ static GBytes *take_results(nvrtcProgram program, const GPtrArray *names, cJSON 
         const char *symbol = "", *spelling = "";
         nvrtc.nvrtcGetLoweredName(program, names->pdata[i], &symbol);
         nvrtc.nvrtcGetLoweredName(program, names->pdata[i + 1], &spelling);
-        cJSON *function = cJSON_CreateObject();
-        cJSON_AddItemToArray(functions, function);
-        cJSON_AddStringToObject(function, "symbol", symbol);
-        read_parameters(spelling, cJSON_AddArrayToObject(function, "parameters"));
+        kb_signature_read(symbol, spelling, functions);
     }
     size_t size = 0;
     nvrtc.nvrtcGetCUBINSize(program, &size);
@@ -172,21 +138,26 @@ static void report_failure(nvrtcProgram program, nvrtcResult result, GError **er
 
 static GBytes *compile(const cJSON *unit, cJSON *functions, GError **error)
 {
+    if (kb_json_bool(unit, "has_host_code"))
+        return kb_nvcc_compile(unit, functions, error);
     g_autoptr(GString) source = g_string_new("#include <" PRELUDE ">\n");
     g_string_append_printf(source, "#line 1\n%s\n\n", kb_json_string(unit, "source", ""));
     g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
     const cJSON *function = NULL, *wanted = kb_json_get(unit, "functions");
     cJSON_ArrayForEach(function, wanted) {
         int index = (int)names->len / 2;
-        declare_signature(source, function, index);
         g_ptr_array_add(names, g_strdup(kb_json_string(function, "name", "")));
-        g_ptr_array_add(names,
-                        g_strdup_printf("kband_parameters::spell<kband_signature_%d>", index));
+        g_ptr_array_add(names, kb_signature_declare(source, function, index));
     }
 
     g_autoptr(GPtrArray) flags = g_ptr_array_copy(options, NULL, NULL);
     g_autofree char *target = g_strconcat("-arch=", kb_json_string(unit, "target", ""), NULL);
     g_ptr_array_add(flags, target);
+    const cJSON *flag = NULL, *given = kb_json_get(unit, "flags");
+    cJSON_ArrayForEach(flag, given) {
+        if (g_regex_match_simple(DEVICE_FLAG, flag->valuestring, G_REGEX_RAW, 0))
+            g_ptr_array_add(flags, flag->valuestring);
+    }
     nvrtcProgram program = NULL;
     nvrtcResult result =
         nvrtc.nvrtcCreateProgram(&program, source->str, KB_UNIT_NAME ".cu", 0, NULL, NULL);

@@ -5,9 +5,14 @@
 #include "profiler/cuda/cuda.h"
 #include "profiler/cuda/driver.h"
 #include "profiler/process/worker.h"
+#include "profiler/runner/entries.h"
 
 /* Cycles that the host may need to queue one command. */
 enum { QUEUE_CYCLES = 16000, FLUSH_BLOCKS_PER_SM = 8 };
+
+/* Host code may take as long as many commands to launch anything, which then goes unseen. Its first
+ * call may load a library, or start one. */
+enum { COMMANDS_PER_HOST_CALL = 16, COUNTED_HOST_LAUNCHES = 256, HOST_START_S = 60 };
 
 struct kb_module {
     GBytes *cubin;
@@ -16,6 +21,7 @@ struct kb_module {
     bool used;
     CUmodule loaded;
     CUfunction *functions;
+    kb_entries *host; /* In place of all that, for a file whose plan calls host code. */
 };
 
 static struct {
@@ -104,6 +110,7 @@ static uint64_t size_of_globals(GBytes *cubin)
     return size_bytes;
 }
 
+/* Host code stays loaded, since CUDA's runtime cannot be unloaded safely. */
 static void unload(kb_module *module)
 {
     g_clear_pointer(&module->loaded, cu.cuModuleUnload);
@@ -115,6 +122,10 @@ static void unload(kb_module *module)
 
 static kb_module *load(GBytes *cubin, const cJSON *functions, GError **error)
 {
+    if (kb_json_bool(functions->child, "host")) {
+        kb_module module = {.host = kb_entries_load(cubin, functions, error)};
+        return module.host ? g_memdup2(&module, sizeof module) : NULL;
+    }
     g_autoptr(GStrvBuilder) symbols = g_strv_builder_new();
     const cJSON *function = NULL;
     cJSON_ArrayForEach(function, functions)
@@ -129,8 +140,18 @@ static kb_module *load(GBytes *cubin, const cJSON *functions, GError **error)
     return module;
 }
 
+static bool call_host(const kb_module *module, const kb_command *command, GError **error)
+{
+    const char *failure = kb_entries_call(module->host, command);
+    return !failure || (kb_kernel_ok(cu.cuCtxSynchronize(), error) &&
+                        kb_fail(error, KB_ERROR_CRASH, "the call on line %d failed: %s",
+                                command->line, failure));
+}
+
 static bool launch(const kb_module *module, const kb_command *command, GError **error)
 {
+    if (module->host)
+        return call_host(module, command, error);
     CUfunction function = module->functions[command->function];
     void *arguments[KB_MAX_ARGUMENTS];
     for (int i = 0; i < command->parameter_count; i++)
@@ -193,7 +214,8 @@ static bool prepare_call(kb_module *module, const kb_job *job, GError **error)
     if (module->global_bytes && module->used && !load_afresh(module, error))
         return false;
     module->used = true;
-    return kb_cuda_prepare(job, job->command_count - job->setup_count, error);
+    int commands = job->command_count - job->setup_count;
+    return kb_cuda_prepare(job, commands * (module->host ? COMMANDS_PER_HOST_CALL : 1), error);
 }
 
 static bool launch_call(kb_module *module, const kb_job *job, GError **error)
@@ -231,7 +253,7 @@ static kb_resources resources_of(const kb_module *module, const kb_job *job)
     for (const kb_command *step = job->commands; step < job->commands + job->command_count;
          step++) {
         resources.peak_bytes += step->kind == KB_COMMAND_USE ? (double)step->size_bytes : 0;
-        if (step->kind != KB_COMMAND_LAUNCH)
+        if (step->kind != KB_COMMAND_LAUNCH || module->host)
             continue;
         int block_size = (int)(step->block[0] * step->block[1] * step->block[2]);
         double threads = (double)block_size * step->grid[0] * step->grid[1] * step->grid[2];
@@ -245,7 +267,8 @@ static kb_resources resources_of(const kb_module *module, const kb_job *job)
 /* A kernel cannot be interrupted, so a late one takes this process with it. */
 static bool run(kb_module *module, const kb_job *job, kb_outcome *outcome, GError **error)
 {
-    kb_die_after(ITIMER_REAL, job->grace_s + job->calls * job->per_call_s);
+    double start_s = module->host ? HOST_START_S : 0;
+    kb_die_after(ITIMER_REAL, start_s + job->grace_s + job->calls * job->per_call_s);
     bool ran = true;
     for (int i = 0; ran && i < job->calls; i++) {
         ran = prepare_call(module, job, error) &&
@@ -266,12 +289,13 @@ static bool run(kb_module *module, const kb_job *job, kb_outcome *outcome, GErro
 
 static bool count(kb_module *module, const kb_job *job, kb_counters *counters, GError **error)
 {
-    return kb_cuda_read_counters(prepare_call, launch_call, module, job,
-                                 job->command_count - job->setup_count, counters, error);
+    int launches = module->host ? COUNTED_HOST_LAUNCHES : job->command_count - job->setup_count;
+    return kb_cuda_read_counters(prepare_call, launch_call, module, job, launches, counters, error);
 }
 
 const kb_runner_ops kb_cuda_runner = {
     .open = open_runner,
+    .toolkit = kb_cuda_toolkit,
     .map = map,
     .unmap = kb_cuda_unmap,
     .load = load,

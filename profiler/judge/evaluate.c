@@ -5,6 +5,7 @@
 #include "profiler/judge/figures.h"
 #include "profiler/judge/rivals.h"
 #include "profiler/judge/sanitize.h"
+#include "profiler/problem/rewrite.h"
 
 #define USUAL_BUDGET_S 1.0
 #define THOROUGH_BUDGET_S 3.0
@@ -25,9 +26,29 @@ typedef struct {
     cJSON *result;
 } evaluation;
 
+/* Host code could reach the clock. Other mistakes are left for kb_program_new to name. */
+static bool check_host_code(const kb_problem *problem, const char *file, const char *source,
+                            GError **error)
+{
+    kb_language language = KB_LANGUAGE_C;
+    kb_language_of(file, &language, NULL);
+    g_autoptr(kb_plan) plan =
+        language == KB_LANGUAGE_CUDA ? kb_plan_parse(problem, file, source, language, NULL) : NULL;
+    if (!plan || !plan->calls_host)
+        return true;
+    g_autoptr(kb_plan) start = kb_plan_parse(problem, problem->file, problem->text, language, NULL);
+    return (start && start->calls_host && kb_plan_has_code_of(plan, start)) ||
+           kb_fail(error, KB_ERROR_INPUT,
+                   "%s:1: a candidate cannot `call` host code; use `launch KERNEL<<<GRID, "
+                   "BLOCK>>>(ARGS)`",
+                   file);
+}
+
 kb_program *kb_candidate_new(kb_stage *stage, const kb_request *request, const char *source,
                              const kb_shape **culprit, GError **error)
 {
+    if (!request->own && !check_host_code(stage->problem, request->file, source, error))
+        return NULL;
     g_autoptr(GPtrArray) shapes = g_ptr_array_new();
     KB_EACH(kb_shape, shape, stage->shapes) {
         if (!request->one_case || (int)shape_index == request->case_index)

@@ -3,6 +3,7 @@
 #include "common/each.h"
 #include "profiler/problem/rewrite.h"
 #include "profiler/python/script.h"
+#include "profiler/source/code.h"
 
 static void build_free(void *data)
 {
@@ -75,6 +76,34 @@ static void add_steps(const kb_build *build, cJSON *unit)
     }
 }
 
+/* Signs of what NVRTC cannot compile. */
+#define HOST_CODE                                                                                  \
+    "<<<|\\bmain\\s*\\(|\\bcuda(Malloc|Memcpy|Launch|Stream_t|Error_t)|"                           \
+    "#\\s*include\\s*<(iostream|vector|string|algorithm|random|chrono|thrust/.*|cublas.*)>"
+
+static void add_project(const kb_plan *plan, const char *source, cJSON *unit)
+{
+    const kb_project *project = plan->problem->project;
+    cJSON_AddItemToObject(unit, "flags",
+                          cJSON_CreateStringArray((const char *const *)project->flags->pdata,
+                                                  (int)project->flags->len));
+    g_autofree char *place = kb_plan_place(plan), *code = kb_code_blank(source, plan->language);
+    bool includes = kb_project_is_included_by(project, place, source);
+    cJSON_AddBoolToObject(unit, "calls_host", plan->calls_host);
+    cJSON_AddBoolToObject(unit, "has_host_code",
+                          includes || plan->calls_host || kb_code_has(HOST_CODE, code));
+    if (!includes)
+        return;
+    cJSON_AddItemReferenceToObject(unit, "headers", project->headers);
+    cJSON *folders = cJSON_AddArrayToObject(unit, "folders");
+    g_autofree char *beside = g_path_get_dirname(place);
+    for (guint i = 0; i <= project->folders->len; i++) {
+        g_autofree char *folder =
+            g_canonicalize_filename(i ? project->folders->pdata[i - 1] : beside, project->home);
+        cJSON_AddItemToArray(folders, cJSON_CreateString(folder));
+    }
+}
+
 /* Compiles the first build that has no binary, with all that share its setting. */
 static void submit_group(const kb_program *program, kb_build *first)
 {
@@ -84,6 +113,7 @@ static void submit_group(const kb_program *program, kb_build *first)
     cJSON_AddStringToObject(unit, "target", program->machine->info.target);
     cJSON_AddArrayToObject(unit, "functions");
     cJSON_AddArrayToObject(unit, "calls");
+    add_project(program->plan, source, unit);
     g_autoptr(GHashTable) functions = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     KB_EACH(kb_build, build, program->builds) {
         if (memcmp(&build->setting, &first->setting, sizeof first->setting) != 0)

@@ -3,7 +3,7 @@
 #include "common/json.h"
 
 /* Changes when a request, a reply, or the way that times are taken does. */
-enum { KB_JUDGE_VERSION = 4 };
+enum { KB_JUDGE_VERSION = 5 };
 
 /* What to judge or profile. Strings are borrowed. */
 typedef struct {
@@ -13,6 +13,7 @@ typedef struct {
     /* Judge only at `case_index`, on plain data, without the baseline: one try of a knob. */
     bool one_case;
     int case_index;
+    bool own;         /* It is the user's, or kband's, so that its plan may call host code. */
     bool thorough;    /* In a new process, for longer, and also on sorted and repeated data. */
     const char *seed; /* Optional: a verdict's, to replay its inputs. */
 } kb_request;

@@ -1,6 +1,8 @@
 #include "profiler/judge/roles.h"
 
 #include "common/each.h"
+#include "profiler/source/code.h"
+#include "profiler/source/outline.h"
 
 static void add_argument(GString *arguments, const char *prefix, const char *name)
 {
@@ -8,7 +10,7 @@ static void add_argument(GString *arguments, const char *prefix, const char *nam
 }
 
 /* Plan lines that call the user's function by the convention of docs/problems.md. */
-static char *plan_for_function(const kb_problem *problem, kb_role_file_kind kind)
+static char *plan_for_function(const kb_problem *problem, kb_role_file_kind kind, const char *code)
 {
     const kb_role_file *role = &problem->roles[kind];
     GString *lines = g_string_new("\n");
@@ -36,8 +38,14 @@ static char *plan_for_function(const kb_problem *problem, kb_role_file_kind kind
 
     kb_language language = KB_LANGUAGE_C;
     kb_language_of(role->path, &language, NULL);
+    g_autoptr(kb_outline) outline = kb_outline_new(role->path, code, language, problem->project);
+    const kb_item *function = kb_outline_function(outline, role->function);
+    bool on_host =
+        function &&
+        kb_code_has("\\A\\s*(static\\s+|extern[\\s\"]*)?(void|int|cuda\\w+)\\s+\\w+\\s*\\(",
+                    function->code);
     g_string_append_printf(lines,
-                           language != KB_LANGUAGE_CUDA
+                           language != KB_LANGUAGE_CUDA || on_host
                                ? "// kband: call %s(%s)\n"
                                : "// kband: launch %s<<<8 * SM_COUNT, 256>>>(%s)\n",
                            role->function, arguments->str);
@@ -55,7 +63,7 @@ static char *role_text(const kb_problem *problem, kb_role_file_kind kind, const 
     if (!directives)
         return NULL;
     g_autofree char *code = kb_directives_strip(text, directives, KB_CONTRACT | KB_PLAN);
-    g_autofree char *plan = plan_for_function(problem, kind);
+    g_autofree char *plan = plan_for_function(problem, kind, code);
     return g_strconcat(code, plan, NULL);
 }
 

@@ -119,7 +119,7 @@ static kb_problem *read_problem(const judge_state *state, const cJSON *head, GEr
 static kb_stage *vet(const judge_state *state, const cJSON *head, GError **error)
 {
     g_autoptr(kb_problem) problem = read_problem(state, head, error);
-    if (!problem || !kb_problem_read_task(problem, kb_json_get(head, "files"), error) ||
+    if (!problem || !kb_problem_read_files(problem, kb_json_get(head, "files"), error) ||
         !kb_digests_check(kb_json_get(head, "digests"), error) ||
         !check_room(state->machine, problem, error))
         return NULL;
@@ -174,9 +174,10 @@ static bool handle_foresee(void *data, const kb_message *request, G_GNUC_UNUSED 
     const judge_state *state = data;
     g_autoptr(kb_problem) problem = read_problem(state, request->head, error);
     g_autoptr(kb_program) program =
-        problem ? kb_program_new(state->machine, KB_TRUSTED, problem, problem->file, problem->text,
-                                 problem->shapes, NULL, error)
-                : NULL;
+        problem && kb_problem_read_files(problem, kb_json_get(request->head, "files"), error)
+            ? kb_program_new(state->machine, KB_TRUSTED, problem, problem->file, problem->text,
+                             problem->shapes, NULL, error)
+            : NULL;
     return program != NULL;
 }
 

@@ -11,8 +11,9 @@ enum { MAX_DIRECTIVES = 1024, MAX_DIRECTIVE_BYTES = 4096, MAX_TOTAL_KIB = 128 };
 enum { MAX_LINES = 250000 };
 
 static const char *const contract_keywords[] = {
-    "case",  "check",     "assume",    "in",       "out",    "inout",  "const", "scalar", "flops",
-    "bytes", "tolerance", "reference", "baseline", "verify", "inputs", "tf32",  "suite",  NULL};
+    "case",  "check",   "assume",    "in",        "out",      "inout",  "const",  "scalar",
+    "flops", "bytes",   "tolerance", "reference", "baseline", "verify", "inputs", "tf32",
+    "suite", "include", "define",    "flags",     "origin",   "gate",   NULL};
 static const char *const plan_keywords[] = {"launch",    "call",   "scratch", "zero",
                                             "tensormap", "repeat", "end",     "tune",
                                             "pick",      "let",    "require", NULL};
@@ -66,11 +67,14 @@ static bool read_directive(kb_directive *directive, const char *at, bool in_pyth
     /* Text pasted from a web page often holds no-break spaces. */
     g_autoptr(GString) text = g_string_new(at);
     g_string_replace(text, "\xC2\xA0", " ", 0);
+    /* A shell command is taken whole. */
+    bool is_command = kb_directive_is(directive, "gate");
     /* In Python that is division, and no comment. */
-    if (in_python)
+    if (in_python && !is_command)
         g_string_replace(text, "//", "/", 0);
-    g_string_truncate(text, (gsize)(kb_directive_tail(text->str, in_python) - text->str));
-    while (text->len && strchr("; \t", text->str[text->len - 1]))
+    if (!is_command)
+        g_string_truncate(text, (gsize)(kb_directive_tail(text->str, in_python) - text->str));
+    while (text->len && strchr(is_command ? " \t" : "; \t", text->str[text->len - 1]))
         g_string_truncate(text, text->len - 1);
     directive->text = g_strchug(g_strdup(text->str));
     return true;

@@ -93,13 +93,10 @@ static bool read_line(kb_plan *plan, const kb_directive *line, GHashTable *names
         return read_knob(plan, line, names, error);
     if (kb_directive_is(line, "scratch"))
         return read_scratch(plan, line, names, error);
-    if (cuda && kb_directive_is(line, "call"))
-        return kb_fail(error, KB_ERROR_INPUT,
-                       "a CUDA file holds device code only; use `launch KERNEL<<<GRID, "
-                       "BLOCK>>>(ARGS)`");
-    if (!cuda && (kb_directive_is(line, "launch") || kb_directive_is(line, "tensormap")))
-        return kb_fail(error, KB_ERROR_INPUT, "`%s` is for CUDA; this file uses `call`",
-                       line->keyword);
+    if ((!cuda || plan->calls_host) &&
+        (kb_directive_is(line, "launch") || kb_directive_is(line, "tensormap")))
+        return kb_fail(error, KB_ERROR_INPUT, "`%s` is for CUDA%s; this file uses `call`",
+                       line->keyword, cuda ? " without host code" : "");
     if (!kb_directive_is(line, "let") && !kb_directive_is(line, "tensormap"))
         return true;
     const char *at = line->text;
@@ -111,7 +108,10 @@ static bool read_plan(kb_plan *plan, GError **error)
 {
     g_autoptr(GHashTable) names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GPtrArray) open_loops = g_ptr_array_new();
-    const char *action = plan->language == KB_LANGUAGE_CUDA ? "launch" : "call";
+    bool cuda = plan->language == KB_LANGUAGE_CUDA;
+    KB_EACH(kb_directive, line, plan->directives)
+        plan->calls_host |= cuda && kb_directive_is(line, "call");
+    const char *action = cuda && !plan->calls_host ? "launch" : "call";
     bool acts = false;
     KB_EACH(kb_directive, line, plan->directives) {
         if (!read_line(plan, line, names, error))
@@ -153,6 +153,17 @@ kb_plan *kb_plan_parse(const kb_problem *problem, const char *file, const char *
     if (!(plan->directives = kb_directives_read(file, text, error)) || !read_plan(plan, error))
         return NULL;
     return g_steal_pointer(&plan);
+}
+
+char *kb_plan_place(const kb_plan *plan)
+{
+    const kb_problem *problem = plan->problem;
+    for (const kb_role_file *role = problem->roles; role < problem->roles + KB_ROLE_FILES; role++) {
+        if (g_strcmp0(role->path, plan->file) == 0)
+            return g_canonicalize_filename(role->path, problem->project->home);
+    }
+    g_autofree char *base = g_path_get_basename(problem->file);
+    return g_canonicalize_filename(base, problem->project->home);
 }
 
 int kb_knob_find(const kb_knob *knob, int64_t value)

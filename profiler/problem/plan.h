@@ -25,6 +25,7 @@ typedef struct {
     GPtrArray *directives; /* kb_directive */
     GPtrArray *knobs;      /* kb_knob */
     GPtrArray *scratch;    /* kb_buffer */
+    bool calls_host;       /* CUDA whose lines call host functions. */
 } kb_plan;
 
 /* Reads what does not depend on a shape; kb_plan_resolve finds the remaining mistakes. */
@@ -32,6 +33,11 @@ kb_plan *kb_plan_parse(const kb_problem *problem, const char *file, const char *
                        kb_language language, GError **error);
 void kb_plan_free(kb_plan *plan);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(kb_plan, kb_plan_free)
+
+/* The absolute path from which the file's includes start. A candidate stands where the problem
+ * does.
+ */
+char *kb_plan_place(const kb_plan *plan);
 
 /* The position of a value, or -1. */
 int kb_knob_find(const kb_knob *knob, int64_t value);

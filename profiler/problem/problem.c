@@ -16,6 +16,7 @@ void kb_problem_free(kb_problem *problem)
         g_free(problem->roles[i].path);
         g_free(problem->roles[i].function);
     }
+    kb_project_free(problem->project);
     g_free(problem->suite.path);
     cJSON_Delete(problem->task);
     g_ptr_array_unref(problem->shapes);
@@ -204,7 +205,8 @@ static bool read_contract(kb_problem *problem, GError **error)
                        problem->file, kb_language_comment(problem->language));
     KB_EACH(kb_directive, line, problem->directives) {
         if (!read_buffer(problem, line, error) || !read_role_file(problem, line, error) ||
-            !read_setting(problem, line, error))
+            !read_setting(problem, line, error) ||
+            !kb_project_read_line(problem->project, line, error))
             return kb_directive_blame(problem->file, line, error);
     }
     bool has_output = false;
@@ -224,6 +226,7 @@ kb_problem *kb_problem_parse(const char *file, const char *text, GError **error)
     g_autoptr(kb_problem) problem = g_new0(kb_problem, 1);
     problem->file = g_strdup(file);
     problem->text = g_strdup(text);
+    problem->project = kb_project_new();
     problem->buffers = g_ptr_array_new_with_free_func(kb_buffer_free);
     problem->scalars = g_ptr_array_new_with_free_func(kb_buffer_free);
     problem->shapes = g_ptr_array_new_with_free_func(kb_shape_free);
@@ -234,19 +237,21 @@ kb_problem *kb_problem_parse(const char *file, const char *text, GError **error)
     return g_steal_pointer(&problem);
 }
 
-bool kb_problem_read_task(kb_problem *problem, const cJSON *files, GError **error)
+bool kb_problem_read_files(kb_problem *problem, const cJSON *files, GError **error)
 {
+    kb_project_unpack(problem->project, kb_json_string(files, KB_PROJECT_FILE, NULL));
     const kb_role_file *suite = &problem->suite;
     return !suite->path || (problem->task = cJSON_Parse(kb_json_string(files, suite->path, ""))) ||
            kb_fail(error, KB_ERROR_INPUT, "%s:%d: %s is not a task as kband writes one",
                    problem->file, suite->directive->line, suite->path);
 }
 
-char *kb_problem_contract(const kb_problem *problem, kb_language language, bool with_checks)
+char *kb_problem_contract(const kb_problem *problem, kb_language language, bool whole)
 {
+    static const char *const private[] = {"check", "include", "origin", "gate", NULL};
     GString *contract = g_string_new(NULL);
     KB_EACH(kb_directive, line, problem->directives) {
-        if (line->side == KB_CONTRACT && (with_checks || !kb_directive_is(line, "check")))
+        if (line->side == KB_CONTRACT && (whole || !g_strv_contains(private, line->keyword)))
             g_string_append_printf(contract, "%s kband: %s%s%s\n", kb_language_comment(language),
                                    line->keyword, *line->text ? " " : "", line->text);
     }

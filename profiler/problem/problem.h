@@ -2,6 +2,7 @@
 
 #include "common/json.h"
 #include "profiler/problem/buffer.h"
+#include "profiler/problem/project.h"
 
 typedef enum { KB_LANGUAGE_CUDA, KB_LANGUAGE_C, KB_LANGUAGE_PYTHON, KB_LANGUAGES } kb_language;
 
@@ -44,8 +45,9 @@ typedef struct {
     guint case_count;
     kb_role_file roles[KB_ROLE_FILES]; /* With no path where the file's own kernel serves. */
     kb_tf32 tf32;
-    kb_role_file suite; /* Of a problem from a public suite: the file that describes its task... */
-    cJSON *task;        /* ...and what that holds, after kb_problem_read_task. */
+    kb_project *project; /* With its headers after kb_problem_read_files. */
+    kb_role_file suite;  /* Of a problem from a public suite: the file that describes its task... */
+    cJSON *task;         /* ...and what that holds, after kb_problem_read_files. */
 } kb_problem;
 
 /* `file` gives the language and is named in errors, which read "file:line: cause". */
@@ -55,9 +57,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(kb_problem, kb_problem_free)
 
 bool kb_language_of(const char *file, kb_language *language, GError **error);
 
-/* Sets `task` if there is a `suite` line. `files` has the text of each file that the problem names.
- */
-bool kb_problem_read_task(kb_problem *problem, const cJSON *files, GError **error);
+/* Takes the project's headers, and the task of a `suite` line, from `files`, which has the text of
+ * each file that the problem names. */
+bool kb_problem_read_files(kb_problem *problem, const cJSON *files, GError **error);
 
 /* ".cu", ".c" or ".py" */
 const char *kb_language_suffix(kb_language language);
@@ -65,8 +67,8 @@ const char *kb_language_suffix(kb_language language);
 /* "//" or "#" */
 const char *kb_language_comment(kb_language language);
 
-/* The contract as directive lines of a language, with or without the hidden shapes. */
-char *kb_problem_contract(const kb_problem *problem, kb_language language, bool with_checks);
+/* The contract as directive lines of a language: whole, or the part that a model may see. */
+char *kb_problem_contract(const kb_problem *problem, kb_language language, bool whole);
 
 /* Fails when the name is taken by a size, constant or buffer. */
 bool kb_problem_name_is_free(const kb_problem *problem, const char *name, GError **error);

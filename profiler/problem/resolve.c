@@ -43,6 +43,9 @@ static kb_scope *scope_for(const kb_plan *plan, const kb_target *target, const k
 {
     kb_scope *scope = kb_scope_new(target->shape->scope);
     kb_scope_set(scope, "SM_COUNT", kb_integer(target->sm_count));
+    /* The judge's clock is on the default stream. */
+    if (plan->calls_host)
+        kb_scope_set(scope, "CUDA_STREAM", (kb_value){.kind = KB_POINTER, .index = -1});
     kb_scope_merge(scope, target->scalars);
     KB_EACH(kb_knob, knob, plan->knobs)
         kb_scope_set(scope, knob->name, kb_integer(knob->values[setting->choice[knob_index]]));

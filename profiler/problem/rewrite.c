@@ -2,30 +2,12 @@
 
 #include "common/each.h"
 #include "profiler/problem/scan.h"
+#include "profiler/source/code.h"
 
 /* The text's lines with comments and string literals blanked out. */
 static GStrv code_lines(const char *text)
 {
-    g_autofree char *code = g_strdup(text);
-    for (char *at = code; *at;) {
-        char *end = at;
-        if (at[0] == '/' && at[1] == '/') {
-            end = strchrnul(at, '\n');
-        } else if (at[0] == '/' && at[1] == '*') {
-            end = strstr(at + 2, "*/");
-            end = end ? end + 2 : strchr(at, '\0');
-        } else if (*at == '"') {
-            for (end++; *end && *end != '"' && *end != '\n';)
-                end += end[0] == '\\' && end[1] ? 2 : 1;
-            end += *end == '"';
-        } else if (at[0] == '\'' && at[1] == '"' && at[2] == '\'') {
-            end = at + 3;
-        } else {
-            at += at[0] == '\\' && at[1] == '"' ? 2 : 1;
-        }
-        for (; at < end; at++)
-            *at = *at == '\n' ? '\n' : ' ';
-    }
+    g_autofree char *code = kb_code_blank(text, KB_LANGUAGE_C);
     return g_strsplit_set(code, "\n", -1);
 }
 
@@ -173,6 +155,28 @@ char *kb_plan_source(const kb_plan *plan, const kb_setting *setting)
                                      knob->values[setting->choice[knob_index]], at + 1, lines[at]));
     }
     return g_strjoinv("\n", lines);
+}
+
+static char *bare_code(const kb_plan *plan)
+{
+    g_auto(GStrv) code = code_lines(plan->text);
+    g_auto(GStrv) lines = g_strsplit_set(plan->text, "\n", -1);
+    KB_EACH(kb_knob, knob, plan->knobs)
+        set_macro(lines, code, knob->name, 0);
+    GString *bare = g_string_new(NULL);
+    for (int i = 0; lines[i]; i++) {
+        if (*g_strstrip(code[i]))
+            g_string_append_printf(bare, "%s\n", lines[i]);
+    }
+    KB_EACH(kb_directive, line, plan->directives)
+        g_string_append(bare, kb_directive_is(line, "call") ? line->text : "");
+    return g_string_free(bare, false);
+}
+
+bool kb_plan_has_code_of(const kb_plan *plan, const kb_plan *other)
+{
+    g_autofree char *code = bare_code(plan), *other_code = bare_code(other);
+    return strcmp(code, other_code) == 0;
 }
 
 /* What follows a directive's text on its line: a comment, or the end of the one it stands in. */

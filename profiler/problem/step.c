@@ -103,6 +103,19 @@ static bool read_launch(const char **at, kb_scope *scope, kb_step *step, GError 
            read_configuration(configuration, scope, step, error);
 }
 
+static bool read_callee(const kb_schedule *schedule, const char **at, kb_scope *scope,
+                        kb_step *step, GError **error)
+{
+    if (!schedule->plan->calls_host)
+        return (step->function = kb_scan_name(at)) || kb_scan_fail(*at, "a function's name", error);
+    size_t length = strcspn(*at, "(<");
+    if ((*at)[length] == '<' && strstr(*at, ">("))
+        length = (size_t)(strstr(*at, ">(") - *at) + 1;
+    g_autofree char *name = g_strstrip(g_strndup(*at, length));
+    *at += length;
+    return read_kernel(name, scope, step, error);
+}
+
 static bool read_fields(const kb_schedule *schedule, const char *text, kb_scope *scope, int depth,
                         GArray *fields, GError **error)
 {
@@ -134,7 +147,7 @@ static bool read_arguments(const kb_schedule *schedule, const char **at, kb_scop
         return kb_scan_fail(*at, "(ARGS) on one line", error);
     if (g_strv_length(arguments) > KB_MAX_ARGUMENTS)
         return kb_fail(error, KB_ERROR_INPUT, "over %d arguments", KB_MAX_ARGUMENTS);
-    bool takes_structs = schedule->plan->language == KB_LANGUAGE_CUDA;
+    bool takes_structs = kb_directive_is(step->directive, "launch");
     for (char **text = arguments; *text; text++) {
         GArray *fields = g_array_new(false, false, sizeof(kb_value));
         g_ptr_array_add(step->arguments, fields);
@@ -163,9 +176,8 @@ static bool read_action(const kb_schedule *schedule, const char *at, kb_scope *s
     if (kb_directive_is(step->directive, "zero"))
         return read_zero(schedule, at, scope, step, error);
     bool launch = kb_directive_is(step->directive, "launch");
-    if (!launch && !(step->function = kb_scan_name(&at)))
-        return kb_scan_fail(at, "a function's name", error);
-    if ((launch && !read_launch(&at, scope, step, error)) ||
+    if (!(launch ? read_launch(&at, scope, step, error)
+                 : read_callee(schedule, &at, scope, step, error)) ||
         !read_arguments(schedule, &at, scope, step, error))
         return false;
     step->cooperative = launch && kb_scan_keyword(&at, "cooperative");

@@ -11,11 +11,18 @@ typedef struct {
     GHashTable *modules; /* By slot. */
 } runner_state;
 
-static bool confine_native(GError **error)
+static bool confine_native(const kb_runner_ops *ops, GError **error)
 {
-    static const char *const readable[] = {"/usr/lib",     "/usr/lib64",       "/lib",
-                                           "/lib64",       "/etc/ld.so.cache", "/sys",
-                                           "/proc/driver", "/proc/self",       NULL};
+    const char *const readable[] = {"/usr/lib",
+                                    "/usr/lib64",
+                                    "/lib",
+                                    "/lib64",
+                                    "/etc/ld.so.cache",
+                                    "/sys",
+                                    "/proc/driver",
+                                    "/proc/self",
+                                    ops->toolkit ? ops->toolkit() : NULL,
+                                    NULL};
     return kb_confine_files(readable, (const char *const[]){"/dev", NULL}, error) &&
            kb_confine_network(true, error);
 }
@@ -35,7 +42,7 @@ static bool handle_open(void *data, const kb_message *request, G_GNUC_UNUSED kb_
     state->modules = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)state->ops->unload);
     return state->host ||
            (state->ops->open(kb_json_int(request->head, "index", 0), request->body, error) &&
-            (!kb_json_bool(request->head, "confined") || confine_native(error)));
+            (!kb_json_bool(request->head, "confined") || confine_native(state->ops, error)));
 }
 
 static bool handle_map(void *data, const kb_message *request, kb_message *reply, GError **error)

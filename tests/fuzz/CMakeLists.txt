@@ -29,6 +29,7 @@ endfunction()
 
 kband_fuzz_target(directives kb_problem)
 kband_fuzz_target(expression kb_problem)
+kband_fuzz_target(outline kb_problem)
 kband_fuzz_target(reply kb_model)
 kband_fuzz_target(events kb_model)
 kband_fuzz_target(tensor_file kb_profiler)

@@ -1,0 +1,187 @@
+#include "profiler/source/excerpt.h"
+
+#include "common/each.h"
+#include "profiler/source/code.h"
+
+#define DEVICE_CODE "\\b(__device__|__global__|__constant__|constexpr)\\b"
+#define DEVICE_HEADER                                                                              \
+    "<(cuda[_/]|cub/|cooperative_groups|mma\\.h|kband/|c?(math|float|limits|stdint|assert)\\b)"
+
+typedef struct {
+    const kb_outline *outline;
+    bool device_only;
+    GHashTable *definers; /* For each name not yet followed, a GPtrArray of items. */
+    GHashTable *kept;
+    GQueue unread;
+} search;
+
+static bool is_host_code(const kb_item *item)
+{
+    if (item->kind == KB_ITEM_IMPORT)
+        return !kb_code_has(DEVICE_HEADER, item->text);
+    if (item->kind == KB_ITEM_DECLARATION &&
+        kb_code_has(
+            "\\b(typedef|using|namespace|struct|class|union|enum)\\b|\\A[^(]*\\bconst\\b[^(]*=",
+            item->code))
+        return kb_code_has("\\busing\\s+namespace\\s+std\\b", item->code);
+    /* A macro may stand for __device__. */
+    return item->kind != KB_ITEM_MACRO &&
+           !kb_code_has(DEVICE_CODE "|\\A[^(]*\\b[A-Z_]*(DEVICE|HD|INLINE)", item->code);
+}
+
+static void keep(search *state, const kb_item *item)
+{
+    if (!(state->device_only && item->kind < KB_ITEM_OPEN && is_host_code(item)) &&
+        g_hash_table_add(state->kept, (void *)item))
+        g_queue_push_tail(&state->unread, (void *)item);
+}
+
+/* A Python function's own names hide the file's, which scripts often reuse for their tests. */
+static GPtrArray *locals_of(const kb_item *item)
+{
+    GPtrArray *locals = g_ptr_array_new_with_free_func(g_free);
+    g_autofree char *list = g_strndup(item->code + item->parameters, item->body - item->parameters);
+    g_autofree char *inside = kb_code_skeleton(*list ? list + 1 : list);
+    g_autofree char *body = kb_code_skeleton(item->code + item->body);
+    if (kb_code_has("^class\\b|\\bglobal\\b", item->code))
+        return locals;
+    kb_code_find_all("(?:\\A|,)[\\s*]*(\\w+)", inside, locals);
+    kb_code_find_all(KB_PYTHON_TARGET, body, locals);
+    kb_code_find_all("\\bfor\\s+(\\w+)\\s+in\\b", item->code + item->body, locals);
+    return locals;
+}
+
+static void follow(search *state, const char *code, GPtrArray *locals)
+{
+    const char *at = code;
+    for (char *name; (name = kb_code_next_free_name(code, &at)); g_free(name)) {
+        GPtrArray *items = g_hash_table_lookup(state->definers, name);
+        if (!items || (locals && g_ptr_array_find_with_equal_func(locals, name, g_str_equal, NULL)))
+            continue;
+        KB_EACH(kb_item, item, items)
+            keep(state, item);
+        g_hash_table_remove(state->definers, name);
+    }
+}
+
+static void follow_all(search *state)
+{
+    for (const kb_item *item; (item = g_queue_pop_head(&state->unread));) {
+        bool scoped =
+            state->outline->language == KB_LANGUAGE_PYTHON && item->kind == KB_ITEM_FUNCTION;
+        g_autoptr(GPtrArray) locals = scoped ? locals_of(item) : NULL;
+        follow(state, item->code, locals);
+    }
+}
+
+/* Keeps the lines around each group that holds something kept. */
+static void keep_groups(search *state)
+{
+    g_autoptr(GPtrArray) lines = g_ptr_array_new();
+    KB_EACH(kb_item, item, state->outline->items) {
+        if (item->kind == KB_ITEM_OPEN || item->kind == KB_ITEM_ELSE)
+            g_ptr_array_add(lines, item);
+        bool wanted = item->kind < KB_ITEM_OPEN && g_hash_table_contains(state->kept, item);
+        for (guint i = lines->len; wanted && i-- > 0;)
+            keep(state, lines->pdata[i]);
+        while (item->kind == KB_ITEM_CLOSE && lines->len) {
+            const kb_item *line = g_ptr_array_remove_index(lines, lines->len - 1);
+            if (line->kind == KB_ITEM_ELSE)
+                continue;
+            if (g_hash_table_contains(state->kept, line))
+                keep(state, item);
+            break;
+        }
+    }
+}
+
+static char *join_kept(const search *state)
+{
+    GString *text = g_string_new(NULL);
+    bool spaced = false;
+    KB_EACH(kb_item, item, state->outline->items) {
+        if (!g_hash_table_contains(state->kept, item))
+            continue;
+        bool long_item = item->kind == KB_ITEM_FUNCTION || strchr(item->text, '\n');
+        g_autofree char *lines =
+            kb_code_replace("\\r|\\A\\n+|(?i)^.*kband\\s*:.*\\n", item->text, "");
+        g_string_append_printf(text, "%s%s\n", text->len && (spaced || long_item) ? "\n" : "",
+                               lines);
+        spaced = long_item;
+    }
+    return g_string_free(text, false);
+}
+
+static bool is_always_needed(const kb_outline *outline, const kb_item *item)
+{
+    if (outline->language == KB_LANGUAGE_PYTHON)
+        return item->kind == KB_ITEM_IMPORT && kb_code_has("__future__|\\*", item->code);
+    return item->kind == KB_ITEM_IMPORT ||
+           kb_code_has("\\A\\s*using\\s+namespace\\b", item->code) ||
+           (item->kind == KB_ITEM_FUNCTION && !item->names->len);
+}
+
+char *kb_excerpt(const kb_outline *outline, const char *uses, bool device_only, bool *partial)
+{
+    g_autoptr(GHashTable) kept = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) definers =
+        g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)g_ptr_array_unref);
+    search state = {outline, device_only, definers, kept, G_QUEUE_INIT};
+    KB_EACH(kb_item, item, outline->items) {
+        KB_EACH(char, name, item->names) {
+            if (!g_hash_table_contains(definers, name))
+                g_hash_table_insert(definers, name, g_ptr_array_new());
+            g_ptr_array_add(g_hash_table_lookup(definers, name), item);
+        }
+        if (is_always_needed(outline, item))
+            keep(&state, item);
+    }
+    follow(&state, uses, NULL);
+    /* A group's condition may need macros, which may stand in other groups. */
+    do {
+        follow_all(&state);
+        keep_groups(&state);
+    } while (state.unread.length);
+    if (partial) {
+        *partial = outline->has_headers;
+        KB_EACH(kb_item, item, outline->items)
+            *partial |= item->kind == KB_ITEM_FUNCTION && !g_hash_table_contains(kept, item);
+    }
+    return join_kept(&state);
+}
+
+char *kb_plan_excerpt(const kb_plan *plan)
+{
+    g_autoptr(GString) lines = g_string_new(NULL);
+    KB_EACH(kb_directive, line, plan->directives) {
+        if (line->side == KB_PLAN)
+            g_string_append_printf(lines, "%s kband: %s %s\n", kb_language_comment(plan->language),
+                                   line->keyword, line->text);
+    }
+    g_autoptr(GString) uses = g_string_new(NULL);
+    KB_EACH(kb_directive, line, plan->directives) {
+        /* The arguments are the problem's names, and not the code's. */
+        if (kb_directive_is(line, "launch") || kb_directive_is(line, "call"))
+            g_string_append_printf(uses, "%.*s ", (int)strcspn(line->text, "("), line->text);
+    }
+    g_autofree char *place = kb_plan_place(plan);
+    g_autoptr(kb_outline) outline =
+        kb_outline_new(place, plan->text, plan->language, plan->problem->project);
+    bool partial = false;
+    g_autofree char *code = kb_excerpt(
+        outline, uses->str, plan->language == KB_LANGUAGE_CUDA && !plan->calls_host, &partial);
+    return partial && uses->len ? g_strconcat(lines->str, code, NULL) : g_strdup(plan->text);
+}
+
+char *kb_excerpt_imports(const kb_outline *outline)
+{
+    g_autoptr(GHashTable) kept = g_hash_table_new(NULL, NULL);
+    search state = {outline, false, NULL, kept, G_QUEUE_INIT};
+    KB_EACH(kb_item, item, outline->items) {
+        if (item->kind == KB_ITEM_IMPORT)
+            keep(&state, item);
+    }
+    keep_groups(&state);
+    g_queue_clear(&state.unread);
+    return join_kept(&state);
+}

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "profiler/problem/plan.h"
+#include "profiler/source/outline.h"
+
+/* The items that the names in `uses` need, directly or not, as one file. `*partial`, if given, says
+ * whether that leaves out a function or takes from a header. With `device_only`, CUDA's host code
+ * is never taken. */
+char *kb_excerpt(const kb_outline *outline, const char *uses, bool device_only, bool *partial);
+
+/* The code that the plan's lines need, after those lines; the whole text if it holds little else.
+ */
+char *kb_plan_excerpt(const kb_plan *plan);
+
+/* The outline's includes of system headers, each under its conditions. */
+char *kb_excerpt_imports(const kb_outline *outline);
