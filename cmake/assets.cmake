@@ -1,6 +1,6 @@
 # Builds prompts, settings, examples and device sources into the binary as a GResource.
 file(GLOB_RECURSE assets CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
-  prompts/*.md config/*.ini strategies/*.ini agent/report/page/*
+  prompts/*.md config/*.ini strategies/*.ini agent/report/page/* agent/export/support/*
   benchmarks/cuda/swiglu.cu benchmarks/c/matmul.c
   profiler/probes/* profiler/cuda/device/* profiler/data/element.h profiler/python/adapter/*.py)
 

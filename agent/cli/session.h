@@ -53,5 +53,7 @@ bool kb_command_cancel(kb_session *session, GError **error);
 bool kb_command_judge(kb_session *session, GError **error);
 bool kb_command_profile(kb_session *session, GError **error);
 bool kb_command_report(kb_session *session, GError **error);
+bool kb_command_export(kb_session *session, GError **error);
+bool kb_command_gate(kb_session *session, GError **error);
 bool kb_command_score(kb_session *session, GError **error);
 bool kb_command_doctor(kb_session *session, GError **error);

@@ -169,10 +169,13 @@ char *kb_candidate_read(const char *path, char **file, GError **error)
     if (!text || !is_solution)
         return g_steal_pointer(&text);
     g_autofree char *whole = with_sources_read(path, text, error);
-    if (!whole)
-        return NULL;
+    return whole ? kb_solution_candidate(whole) : NULL;
+}
+
+char *kb_solution_candidate(const char *solution)
+{
     /* A JSON string is a Python string too. */
-    g_autoptr(cJSON) string = cJSON_CreateString(whole);
+    g_autoptr(cJSON) string = cJSON_CreateString(solution);
     g_autofree char *literal = kb_json_print(string);
     return g_strdup_printf(
         "from kband.suites import solution\nrun, TAKES_OUTPUTS = solution.load(%s)\n", literal);

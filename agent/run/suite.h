@@ -14,3 +14,6 @@ char *kb_suite_message(const char *message);
 /* Reads a candidate. A solution's JSON comes as Python that loads it, and `*file` is the name to
  * judge it under. */
 char *kb_candidate_read(const char *path, char **file, GError **error);
+
+/* The Python file that stands for a solution's JSON. */
+char *kb_solution_candidate(const char *solution);

@@ -24,6 +24,7 @@ static struct {
 static GPtrArray *options;
 
 #define PRELUDE "profiler/cuda/device/prelude.h"
+#define HELPERS "profiler/cuda/device/kband"
 
 /* Those of nvcc's flags that shape device code, which NVRTC takes too. */
 #define DEVICE_FLAG                                                                                \
@@ -72,6 +73,11 @@ static bool write_headers(GError **error)
         written = write_header("stubs", habitual_headers[i], "", error);
     for (size_t i = 0; written && i < G_N_ELEMENTS(own_headers); i++)
         written = write_header("include", own_headers[i], kb_asset(own_headers[i]), error);
+    g_auto(GStrv) helpers = kb_asset_list(HELPERS, false);
+    for (GStrv name = helpers; written && *name; name++) {
+        g_autofree char *path = g_build_filename(HELPERS, *name, NULL);
+        written = write_header("include/kband", *name, kb_asset(path), error);
+    }
     return written;
 }
 

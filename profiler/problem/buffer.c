@@ -213,3 +213,12 @@ kb_value kb_scalar_draw(const kb_buffer *scalar, const kb_extent *extent, uint64
     uint64_t bits = kb_draw_bits(&fill, 0);
     return format.kind == KB_FLOAT ? kb_real(kb_decode(format, bits)) : kb_integer((int64_t)bits);
 }
+
+const kb_buffer *kb_buffer_find(const GPtrArray *buffers, const char *name)
+{
+    for (guint i = 0; i < buffers->len; i++) {
+        if (strcmp(((kb_buffer *)buffers->pdata[i])->name, name) == 0)
+            return buffers->pdata[i];
+    }
+    return NULL;
+}

@@ -35,6 +35,9 @@ typedef struct {
 kb_buffer *kb_buffer_parse(const kb_directive *directive, kb_role role, GError **error);
 void kb_buffer_free(void *buffer);
 
+/* Among `buffers`, or NULL. */
+const kb_buffer *kb_buffer_find(const GPtrArray *buffers, const char *name);
+
 static inline bool kb_buffer_is_input(const kb_buffer *buffer)
 {
     return buffer->role == KB_IN || buffer->role == KB_INOUT;

@@ -155,6 +155,24 @@ kb_plan *kb_plan_parse(const kb_problem *problem, const char *file, const char *
     return g_steal_pointer(&plan);
 }
 
+void kb_plan_append_lines(const kb_plan *plan, GString *text)
+{
+    KB_EACH(kb_directive, line, plan->directives) {
+        if (line->side == KB_PLAN)
+            g_string_append_printf(text, "%s kband: %s %s\n", kb_language_comment(plan->language),
+                                   line->keyword, line->text);
+    }
+}
+
+guint kb_plan_loop_end(const kb_plan *plan, guint start)
+{
+    for (guint i = start, depth = 0;; i++) {
+        depth += kb_directive_is(plan->directives->pdata[i], "repeat");
+        if (kb_directive_is(plan->directives->pdata[i], "end") && --depth == 0)
+            return i;
+    }
+}
+
 char *kb_plan_place(const kb_plan *plan)
 {
     const kb_problem *problem = plan->problem;

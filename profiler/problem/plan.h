@@ -39,6 +39,12 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(kb_plan, kb_plan_free)
  */
 char *kb_plan_place(const kb_plan *plan);
 
+/* Its plan lines, without their comments. */
+void kb_plan_append_lines(const kb_plan *plan, GString *text);
+
+/* Among its directives, the position of the `end` of the `repeat` at `start`. */
+guint kb_plan_loop_end(const kb_plan *plan, guint start);
+
 /* The position of a value, or -1. */
 int kb_knob_find(const kb_knob *knob, int64_t value);
 

@@ -17,6 +17,7 @@ void kb_problem_free(kb_problem *problem)
         g_free(problem->roles[i].function);
     }
     kb_project_free(problem->project);
+    g_ptr_array_unref(problem->gate);
     g_free(problem->suite.path);
     cJSON_Delete(problem->task);
     g_ptr_array_unref(problem->shapes);
@@ -206,7 +207,8 @@ static bool read_contract(kb_problem *problem, GError **error)
     KB_EACH(kb_directive, line, problem->directives) {
         if (!read_buffer(problem, line, error) || !read_role_file(problem, line, error) ||
             !read_setting(problem, line, error) ||
-            !kb_project_read_line(problem->project, line, error))
+            !kb_project_read_line(problem->project, line, error) ||
+            !kb_gate_read_line(problem->gate, line, error))
             return kb_directive_blame(problem->file, line, error);
     }
     bool has_output = false;
@@ -227,6 +229,7 @@ kb_problem *kb_problem_parse(const char *file, const char *text, GError **error)
     problem->file = g_strdup(file);
     problem->text = g_strdup(text);
     problem->project = kb_project_new();
+    problem->gate = g_ptr_array_new_with_free_func(g_free);
     problem->buffers = g_ptr_array_new_with_free_func(kb_buffer_free);
     problem->scalars = g_ptr_array_new_with_free_func(kb_buffer_free);
     problem->shapes = g_ptr_array_new_with_free_func(kb_shape_free);
@@ -244,6 +247,14 @@ bool kb_problem_read_files(kb_problem *problem, const cJSON *files, GError **err
     return !suite->path || (problem->task = cJSON_Parse(kb_json_string(files, suite->path, ""))) ||
            kb_fail(error, KB_ERROR_INPUT, "%s:%d: %s is not a task as kband writes one",
                    problem->file, suite->directive->line, suite->path);
+}
+
+bool kb_problem_has_gate(const kb_problem *problem)
+{
+    bool found = false;
+    KB_EACH(kb_gate_line, line, problem->gate)
+        found |= line->kind >= KB_GATE_TEST;
+    return found;
 }
 
 char *kb_problem_contract(const kb_problem *problem, kb_language language, bool whole)

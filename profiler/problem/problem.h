@@ -2,6 +2,7 @@
 
 #include "common/json.h"
 #include "profiler/problem/buffer.h"
+#include "profiler/problem/gate.h"
 #include "profiler/problem/project.h"
 
 typedef enum { KB_LANGUAGE_CUDA, KB_LANGUAGE_C, KB_LANGUAGE_PYTHON, KB_LANGUAGES } kb_language;
@@ -45,6 +46,7 @@ typedef struct {
     guint case_count;
     kb_role_file roles[KB_ROLE_FILES]; /* With no path where the file's own kernel serves. */
     kb_tf32 tf32;
+    GPtrArray *gate;     /* kb_gate_line */
     kb_project *project; /* With its headers after kb_problem_read_files. */
     kb_role_file suite;  /* Of a problem from a public suite: the file that describes its task... */
     cJSON *task;         /* ...and what that holds, after kb_problem_read_files. */
@@ -60,6 +62,9 @@ bool kb_language_of(const char *file, kb_language *language, GError **error);
 /* Takes the project's headers, and the task of a `suite` line, from `files`, which has the text of
  * each file that the problem names. */
 bool kb_problem_read_files(kb_problem *problem, const cJSON *files, GError **error);
+
+/* Whether it names a command that could reject a kernel. */
+bool kb_problem_has_gate(const kb_problem *problem);
 
 /* ".cu", ".c" or ".py" */
 const char *kb_language_suffix(kb_language language);

@@ -241,15 +241,6 @@ static bool read_loop(const char *at, kb_scope *scope, const char **name, int64_
            kb_expr_integer(ends[1], scope, high, error);
 }
 
-static guint loop_end(const GPtrArray *lines, guint start)
-{
-    for (guint i = start, depth = 0;; i++) {
-        depth += kb_directive_is(lines->pdata[i], "repeat");
-        if (kb_directive_is(lines->pdata[i], "end") && --depth == 0)
-            return i;
-    }
-}
-
 /* Runs the lines from `first` up to `end`. A loop's body is given with its `end` line, so that even
  * an empty one uses up `work_left`. */
 static bool run_lines(kb_schedule *schedule, guint first, guint end, kb_scope *scope,
@@ -270,7 +261,7 @@ static bool run_lines(kb_schedule *schedule, guint first, guint end, kb_scope *s
         int64_t low = 0, high = 0;
         if (!read_loop(line->text, scope, &counter, &low, &high, error))
             return kb_directive_blame(plan->file, line, error);
-        guint last = loop_end(plan->directives, i);
+        guint last = kb_plan_loop_end(plan, i);
         *work_left -= copy_work(scope) + (int)(last - i);
         g_autoptr(kb_scope) inner = kb_scope_new(scope);
         for (int64_t value = low; value < high; value++) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "profiler/problem/invocation.h"
 #include "profiler/problem/plan.h"
 
 enum { KB_MAX_STEPS = 4096, KB_MAX_ARGUMENTS = 64, KB_MAX_MAP_RANK = 5 };
@@ -56,3 +57,6 @@ const kb_extent *kb_schedule_extent(const kb_schedule *schedule, int index);
 bool kb_step_read(const kb_schedule *schedule, const kb_directive *directive, kb_scope *scope,
                   kb_step **step, GError **error);
 void kb_step_free(void *step);
+
+/* Its name, with the scope's values in its template arguments. */
+char *kb_step_callee(const kb_invocation *invocation, kb_scope *scope);

@@ -32,11 +32,11 @@ static bool read_dimensions(const char *text, kb_scope *scope, const char *what,
     return true;
 }
 
-static bool read_configuration(const char *text, kb_scope *scope, kb_step *step, GError **error)
+static bool read_configuration(GStrv parts, kb_scope *scope, kb_step *step, GError **error)
 {
     static const int64_t grid_limits[] = {INT32_MAX, 65535, 65535};
     static const int64_t block_limits[] = {1024, 1024, 64};
-    g_auto(GStrv) parts = kb_split_items(text);
+    g_autofree char *text = g_strjoinv(", ", parts);
     if (g_strv_length(parts) < 2 || g_strv_length(parts) > 3)
         return kb_scan_fail(text, "GRID, BLOCK and optionally SHARED_BYTES", error);
     if (!read_dimensions(parts[0], scope, "grid", grid_limits, step->grid, error) ||
@@ -70,50 +70,15 @@ static void append_template_argument(GString *name, const char *text, kb_scope *
     }
 }
 
-static bool read_kernel(const char *text, kb_scope *scope, kb_step *step, GError **error)
+char *kb_step_callee(const kb_invocation *invocation, kb_scope *scope)
 {
-    size_t length = strspn(text, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "_:");
-    g_autoptr(GString) name = g_string_new_len(text, (gssize)length);
-    const char *at = text + length;
-    if (length && kb_scan_token(&at, "<") && g_str_has_suffix(at, ">")) {
-        g_autofree char *inside = g_strndup(at, strlen(at) - 1);
-        g_auto(GStrv) arguments = kb_split_items(inside);
-        g_string_append_c(name, '<');
-        for (int i = 0; arguments[i]; i++) {
-            g_string_append(name, i ? ", " : "");
-            append_template_argument(name, arguments[i], scope);
-        }
-        g_string_append_c(name, '>');
-    } else if (!length || text[length]) {
-        return kb_scan_fail(text, "a kernel's name", error);
+    GString *name = g_string_new(invocation->name);
+    GStrv arguments = invocation->template_arguments;
+    for (int i = 0; arguments && arguments[i]; i++) {
+        g_string_append(name, i ? ", " : "<");
+        append_template_argument(name, arguments[i], scope);
     }
-    step->function = g_strdup(name->str);
-    return true;
-}
-
-static bool read_launch(const char **at, kb_scope *scope, kb_step *step, GError **error)
-{
-    const char *open = strstr(*at, "<<<"), *close = open ? strstr(open, ">>>") : NULL;
-    if (!close)
-        return kb_scan_fail(*at, "KERNEL<<<GRID, BLOCK>>>(ARGS) on one line", error);
-    g_autofree char *kernel = g_strstrip(g_strndup(*at, (gsize)(open - *at)));
-    g_autofree char *configuration = g_strndup(open + 3, (gsize)(close - open - 3));
-    *at = close + 3;
-    return read_kernel(kernel, scope, step, error) &&
-           read_configuration(configuration, scope, step, error);
-}
-
-static bool read_callee(const kb_schedule *schedule, const char **at, kb_scope *scope,
-                        kb_step *step, GError **error)
-{
-    if (!schedule->plan->calls_host)
-        return (step->function = kb_scan_name(at)) || kb_scan_fail(*at, "a function's name", error);
-    size_t length = strcspn(*at, "(<");
-    if ((*at)[length] == '<' && strstr(*at, ">("))
-        length = (size_t)(strstr(*at, ">(") - *at) + 1;
-    g_autofree char *name = g_strstrip(g_strndup(*at, length));
-    *at += length;
-    return read_kernel(name, scope, step, error);
+    return g_string_free(g_string_append(name, !arguments ? "" : *arguments ? ">" : "<>"), false);
 }
 
 static bool read_fields(const kb_schedule *schedule, const char *text, kb_scope *scope, int depth,
@@ -139,12 +104,9 @@ static bool read_fields(const kb_schedule *schedule, const char *text, kb_scope 
            kb_fail(error, KB_ERROR_INPUT, "`%s` points outside its buffer", text);
 }
 
-static bool read_arguments(const kb_schedule *schedule, const char **at, kb_scope *scope,
+static bool read_arguments(const kb_schedule *schedule, GStrv arguments, kb_scope *scope,
                            kb_step *step, GError **error)
 {
-    g_auto(GStrv) arguments = kb_scan_list(at, '(');
-    if (!arguments)
-        return kb_scan_fail(*at, "(ARGS) on one line", error);
     if (g_strv_length(arguments) > KB_MAX_ARGUMENTS)
         return kb_fail(error, KB_ERROR_INPUT, "over %d arguments", KB_MAX_ARGUMENTS);
     bool takes_structs = kb_directive_is(step->directive, "launch");
@@ -176,9 +138,14 @@ static bool read_action(const kb_schedule *schedule, const char *at, kb_scope *s
     if (kb_directive_is(step->directive, "zero"))
         return read_zero(schedule, at, scope, step, error);
     bool launch = kb_directive_is(step->directive, "launch");
-    if (!(launch ? read_launch(&at, scope, step, error)
-                 : read_callee(schedule, &at, scope, step, error)) ||
-        !read_arguments(schedule, &at, scope, step, error))
+    g_auto(kb_invocation) invocation = {0};
+    if (!kb_invocation_read(&at, launch, &invocation, error))
+        return false;
+    step->function = kb_step_callee(&invocation, scope);
+    if (schedule->plan->language != KB_LANGUAGE_CUDA && strpbrk(step->function, ":<"))
+        return kb_scan_fail(step->function, "a function's name", error);
+    if ((launch && !read_configuration(invocation.configuration, scope, step, error)) ||
+        !read_arguments(schedule, invocation.arguments, scope, step, error))
         return false;
     step->cooperative = launch && kb_scan_keyword(&at, "cooperative");
     return kb_scan_finish(at, error);

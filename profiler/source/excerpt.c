@@ -104,7 +104,7 @@ static char *join_kept(const search *state)
             continue;
         bool long_item = item->kind == KB_ITEM_FUNCTION || strchr(item->text, '\n');
         g_autofree char *lines =
-            kb_code_replace("\\r|\\A\\n+|(?i)^.*kband\\s*:.*\\n", item->text, "");
+            kb_code_replace("\\r|\\A\\n+|(?i)^\\s*(//|#)\\W*kband\\s*:(?!:).*\\n", item->text, "");
         g_string_append_printf(text, "%s%s\n", text->len && (spaced || long_item) ? "\n" : "",
                                lines);
         spaced = long_item;
@@ -150,14 +150,8 @@ char *kb_excerpt(const kb_outline *outline, const char *uses, bool device_only, 
     return join_kept(&state);
 }
 
-char *kb_plan_excerpt(const kb_plan *plan)
+char *kb_plan_needs(const kb_plan *plan, const char *text)
 {
-    g_autoptr(GString) lines = g_string_new(NULL);
-    KB_EACH(kb_directive, line, plan->directives) {
-        if (line->side == KB_PLAN)
-            g_string_append_printf(lines, "%s kband: %s %s\n", kb_language_comment(plan->language),
-                                   line->keyword, line->text);
-    }
     g_autoptr(GString) uses = g_string_new(NULL);
     KB_EACH(kb_directive, line, plan->directives) {
         /* The arguments are the problem's names, and not the code's. */
@@ -166,11 +160,20 @@ char *kb_plan_excerpt(const kb_plan *plan)
     }
     g_autofree char *place = kb_plan_place(plan);
     g_autoptr(kb_outline) outline =
-        kb_outline_new(place, plan->text, plan->language, plan->problem->project);
-    bool partial = false;
-    g_autofree char *code = kb_excerpt(
-        outline, uses->str, plan->language == KB_LANGUAGE_CUDA && !plan->calls_host, &partial);
-    return partial && uses->len ? g_strconcat(lines->str, code, NULL) : g_strdup(plan->text);
+        kb_outline_new(place, text, plan->language, plan->problem->project);
+    bool partial = false, device_only = plan->language == KB_LANGUAGE_CUDA && !plan->calls_host;
+    g_autofree char *code = kb_excerpt(outline, uses->str, device_only, &partial);
+    return partial && uses->len ? g_steal_pointer(&code) : NULL;
+}
+
+char *kb_plan_excerpt(const kb_plan *plan)
+{
+    g_autofree char *code = kb_plan_needs(plan, plan->text);
+    if (!code)
+        return g_strdup(plan->text);
+    GString *text = g_string_new(NULL);
+    kb_plan_append_lines(plan, text);
+    return g_string_free(g_string_append(text, code), false);
 }
 
 char *kb_excerpt_imports(const kb_outline *outline)

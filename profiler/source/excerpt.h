@@ -8,8 +8,10 @@
  * is never taken. */
 char *kb_excerpt(const kb_outline *outline, const char *uses, bool device_only, bool *partial);
 
-/* The code that the plan's lines need, after those lines; the whole text if it holds little else.
- */
+/* What the plan's lines need of `text`, a version of its file; NULL if that holds little else. */
+char *kb_plan_needs(const kb_plan *plan, const char *text);
+
+/* The same after the plan's lines, or else its whole text. */
 char *kb_plan_excerpt(const kb_plan *plan);
 
 /* The outline's includes of system headers, each under its conditions. */

@@ -7,6 +7,8 @@ import subprocess
 from contextlib import closing
 from pathlib import Path
 
+from model_server import ModelServer
+
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAM = Path(os.environ.get("KBAND", ROOT / "build/kband")).resolve()
 PYTHON = os.environ.get("KBAND_PYTHON", "python3")
@@ -52,6 +54,25 @@ class Kband:
         path = self.write("problem" + suffix, problem)
         verdicts = self.json("judge", path, *files, *options, status=(0, 1), env=env)
         return dict(zip(candidates, verdicts, strict=True))
+
+    def search(self, problem, kernels, *options):
+        """A run in which the model's replies are scripted. Gives its folder."""
+        policy = self.write("scripted.ini", "tune-trials = 0\nrepairs = 0\n")
+        replies = [f"```\n{kernel}```" for kernel in kernels]
+        with ModelServer(replies.__getitem__) as server:
+            [result] = self.json(
+                *("optimize", problem, "--model", "openai/test", "--budget", len(replies)),
+                *("--width", 1, "--policy", policy, *options),
+                env=server.env,
+            )
+        return result["run"]
+
+    def shell(self, command, folder="."):
+        done = subprocess.run(
+            command, shell=True, cwd=self.folder / folder, capture_output=True, text=True
+        )
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
 
     def refusal(self, suffix, problem):
         """The message for a problem that is not accepted."""
