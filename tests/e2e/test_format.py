@@ -250,7 +250,7 @@ f(const __grid_constant__ CUtensorMap tiles, float *y, int m, int n)
 
 
 def test_every_bundled_problem_is_profiled(kband, dialect):
-    for path in sorted((ROOT / "benchmarks" / dialect.name).iterdir()):
+    for path in sorted((ROOT / "benchmarks" / dialect.name).rglob("*" + dialect.suffix)):
         (profile,) = kband.json("profile", path)
         signature = profile["signature"]
         assert profile["unmasked"] and "floor" in profile["diagnosis"]

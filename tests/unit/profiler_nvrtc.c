@@ -48,7 +48,8 @@ static void test_every_problem_and_probe_compiles(const void *target)
         return;
     int compiled = 0;
     for (const char *const *part =
-             (const char *const[]){"benchmarks/cuda", "profiler/probes", NULL};
+             (const char *const[]){"benchmarks/cuda", "benchmarks/cuda/held-out", "profiler/probes",
+                                   NULL};
          *part; part++) {
         g_autofree char *folder = g_build_filename(KB_SOURCE_DIR, *part, NULL);
         g_autoptr(GDir) dir = g_dir_open(folder, 0, NULL);
@@ -63,7 +64,7 @@ static void test_every_problem_and_probe_compiles(const void *target)
             compiled++;
         }
     }
-    g_assert_cmpint(compiled, >=, 14);
+    g_assert_cmpint(compiled, >=, 27);
 
     g_autoptr(cJSON) unit = cJSON_CreateObject();
     cJSON_AddStringToObject(unit, "source", kb_asset(machine->backend->support_source));
