@@ -1,85 +1,102 @@
-"""Times PyTorch, eager and compiled, on the operators and shapes of the CUDA problems.
+"""Times each CUDA problem's rival with PyTorch's own timer, eager and compiled.
 
-Usage: python benchmarks/torch_times.py benchmarks/cuda/*.cu
+Usage: python benchmarks/torch_times.py [--eager] benchmarks/cuda/*.cu
 """
 
 import argparse
 import json
+import math
 import re
+import runpy
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 from triton.testing import do_bench
 
-EPS = 1e-5
+RIVALS = Path(__file__).parent / "rivals"
+TYPES = {
+    "f32": torch.float32,
+    "f16": torch.float16,
+    "bf16": torch.bfloat16,
+    "f8e4m3": torch.float8_e4m3fn,
+    "i64": torch.int64,
+    "i32": torch.int32,
+}
 
-Operator = Callable[..., Tensor]
-
-
-def read_shape(path: Path) -> dict[str, int]:
-    case = re.search(r"^// kband: case (.*)", path.read_text(), re.MULTILINE)
-    if case is None:
-        raise SystemExit(f"{path}: no case line")
-    return {name: int(size) for name, size in re.findall(r"(\w+)=(\d+)", case[1])}
-
-
-def rope(x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
-    a, b = x.chunk(2, dim=-1)
-    return torch.cat((a * cos - b * sin, b * cos + a * sin), dim=-1).to(x.dtype)
+Operator = Callable[..., Any]
+Values = dict[str, Any]
 
 
-def build(path: Path) -> tuple[Operator, list[Tensor]]:
-    """Returns the problem's operator and its inputs."""
-    shape = read_shape(path)
-    f16, bf16, f32 = torch.float16, torch.bfloat16, torch.float32
-
-    def randn(dtype: torch.dtype, dims: str) -> Tensor:
-        return torch.randn([shape[dim] for dim in dims.split()], dtype=dtype, device="cuda")
-
-    match path.stem:
-        case "swiglu":
-            inputs = [randn(f16, "batch seq hidden"), randn(f16, "batch seq hidden")]
-            return lambda gate, up: F.silu(gate) * up, inputs
-        case "rmsnorm":
-            inputs = [randn(bf16, "rows cols"), randn(bf16, "cols")]
-            return lambda x, weight: F.rms_norm(x, weight.shape, weight, EPS), inputs
-        case "softmax":
-            return lambda x: torch.softmax(x, dim=-1), [randn(bf16, "rows cols")]
-        case "layernorm":
-            inputs = [randn(f32, "rows cols"), randn(f32, "cols"), randn(f32, "cols")]
-            return lambda x, weight, bias: F.layer_norm(x, weight.shape, weight, bias, EPS), inputs
-        case "rope":
-            shape["pairs"] = shape["dim"] // 2
-            angles = randn(f32, "seq pairs")
-            return rope, [randn(bf16, "batch heads seq dim"), angles.cos(), angles.sin()]
-        case "transpose":
-            return lambda x: x.t().contiguous(), [randn(f32, "rows cols")]
-        case "scan":
-            return lambda x: torch.cumsum(x, dim=-1), [randn(f32, "rows cols")]
-        case "matmul":
-            return lambda a, b: a @ b, [randn(bf16, "m k"), randn(bf16, "k n")]
-    raise SystemExit(f"{path}: no PyTorch form for {path.stem}")
+def directives(path: Path, keyword: str, pattern: str) -> list[Any]:
+    return re.findall(rf"^(?://|#) kband: {keyword} {pattern}$", path.read_text(), re.MULTILINE)
 
 
-def median_us(operator: Operator, inputs: list[Tensor]) -> float:
+def evaluate(expression: str, values: Values) -> Any:
+    """The problems' expressions read the same in Python, except that `/` keeps a fraction."""
+    return eval(expression, {"sqrt": math.sqrt}, values)
+
+
+def draw(dims: list[int], dtype: torch.dtype, data: str, values: Values) -> Tensor:
+    """Draws the kinds of data that the problems' cases use, much as the judge does."""
+    law, arguments = "normal", (0, 1)
+    if given := re.match(r"(\w+)\((.*)\)", data):
+        law, arguments = given[1], evaluate(given[2] + ",", values)
+    unit, length = torch.rand(dims), dims[-1]
+    if "sorted" in data:
+        unit = (torch.arange(length) + unit) / length
+
+    if law == "offsets":
+        drawn = (torch.arange(length) + unit.double() - 0.5) * arguments[0] / (length - 1)
+        drawn[..., 0], drawn[..., -1] = 0, arguments[0]
+    elif law == "range":
+        drawn = arguments[0] + unit * (arguments[1] - arguments[0])
+        if not dtype.is_floating_point:
+            drawn = drawn.clamp(max=arguments[1] - 1)
+    elif "unique" in data and not dtype.is_floating_point:
+        drawn = unit.argsort()
+    else:
+        # PyTorch's fp8 does not saturate.
+        most = torch.finfo(dtype).max
+        drawn = unit.normal_(*arguments).clamp(-most, most)
+    return drawn.to(dtype)
+
+
+def build(path: Path) -> tuple[Operator, list[Any]]:
+    """Returns the problem's rival, not compiled, and its arguments at the first case."""
+    rival = RIVALS / f"{path.stem}.py"
+    if not rival.exists():
+        raise SystemExit(f"{path}: there is no {rival}")
+    sizes = re.findall(r"(\w+)=(\d+)", directives(path, "case", "(.*)")[0])
+    values: Values = {name: int(size) for name, size in sizes}
+    for name, expression in directives(path, "const", r"(\w+) = (.*)"):
+        values[name] = evaluate(expression, values)
+    for name, kind, extent, data in directives(path, "in", r"(\w+) (\w+)\[(.*)\] ?(.*)"):
+        dims = [int(size) for size in evaluate(extent + ",", values)]
+        values[name] = draw(dims, TYPES[kind], data, values)
+    ((function, arguments),) = directives(rival, "call", r"(\w+)\((.*)\)")
+    return runpy.run_path(str(rival))[function], list(evaluate(arguments + ",", values))
+
+
+def median_us(operator: Operator, arguments: list[Any]) -> float:
     # do_bench makes one untimed call first, which absorbs compilation.
-    median_ms = do_bench(lambda: operator(*inputs), warmup=25, rep=100, return_mode="median")
+    median_ms = do_bench(lambda: operator(*arguments), warmup=25, rep=100, return_mode="median")
     return round(1000 * float(median_ms), 1)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description="Time PyTorch on the CUDA problems.")
     parser.add_argument("problems", nargs="+", type=Path)
-    for path in parser.parse_args().problems:
-        operator, inputs = build(path)
-        times = {
-            "problem": path.stem,
-            "eager_us": median_us(operator, inputs),
-            "compile_us": median_us(torch.compile(operator, dynamic=False), inputs),
-        }
+    parser.add_argument("--eager", action="store_true", help="leave torch.compile out")
+    options = parser.parse_args()
+    for path in options.problems:
+        with torch.device("cuda"):
+            operator, arguments = build(path)
+        times = {"problem": path.stem, "eager_us": median_us(operator, arguments)}
+        if not options.eager:
+            times["compile_us"] = median_us(torch.compile(operator, dynamic=False), arguments)
         print(json.dumps(times), flush=True)
 
 
