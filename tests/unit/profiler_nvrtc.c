@@ -136,6 +136,36 @@ static void test_sources(void)
     }
 }
 
+/* Each stands alone, so its text can go straight before a kernel. */
+static void test_helpers(void)
+{
+    static const struct {
+        const char *header, *body;
+    } cases[] = {
+        {"reduce", "*y = kb::block_sum(*y) + kb::block_max(*y) + kb::warp_scan(*y);"},
+        {"tma", "__shared__ kb::Barrier full; float *box = kb::aligned_shared<float>();"
+                "full.init(1); full.arrive_expecting(256); kb::tma_load(box, &m, full, 0, 0);"
+                "full.wait(0); kb::tma_store(&m, box, 0, 0); kb::store_commit();"},
+        {"wgmma", "__shared__ __align__(1024) char box[8192]; float d[32]; unsigned a[4] = {};"
+                  "auto b = kb::k_major((__nv_bfloat16 *)box); kb::wgmma_zero(d);"
+                  "kb::wgmma_fence(d, a); kb::wgmma(d, b, b); kb::wgmma(d, a, b);"
+                  "kb::wgmma_commit(); kb::wgmma_wait(d); *y = d[0];"},
+    };
+    g_autoptr(kb_machine) machine = pretend_machine("sm_90a");
+    for (size_t i = 0; machine && i < G_N_ELEMENTS(cases); i++) {
+        g_autofree char *path =
+            g_strdup_printf("profiler/cuda/device/kband/%s.cuh", cases[i].header);
+        g_autofree char *text = g_strconcat(
+            CONTRACT "// kband: tensormap m = x box(8, 8)\n// kband: launch k<<<1, 128>>>(m, y)\n",
+            kb_asset(path), "__global__ void k(const __grid_constant__ CUtensorMap m, float *y) {",
+            cases[i].body, "}", NULL);
+        g_autoptr(GError) error = NULL;
+        g_autofree char *letters = compile(machine, "test.cu", text, &error);
+        g_assert_no_error(error);
+        g_assert_cmpstr(letters, ==, "? p");
+    }
+}
+
 int main(int argc, char **argv)
 {
     if (kb_internal_main(argc, argv))
@@ -146,5 +176,6 @@ int main(int argc, char **argv)
     g_test_add_data_func("/nvrtc/every-problem-compiles/ampere", "sm_80",
                          test_every_problem_and_probe_compiles);
     g_test_add_func("/nvrtc/parameters-headers-and-errors", test_sources);
+    g_test_add_func("/nvrtc/helper-headers", test_helpers);
     return g_test_run();
 }
