@@ -137,6 +137,24 @@ static GPtrArray *names_to_hide(const kb_outline *outline, GHashTable *macros)
     return names;
 }
 
+/* NVRTC takes a function with no mark for a device function, and nvcc does not. */
+static char *with_device_marks(const kb_plan *plan, const char *code)
+{
+    if (plan->language != KB_LANGUAGE_CUDA || kb_plan_is_program(plan))
+        return g_strdup(code);
+    GString *marked = g_string_new(code);
+    g_autoptr(kb_outline) outline = kb_outline_new("", code, plan->language, NULL);
+    for (guint i = outline->items->len; i-- > 0;) {
+        const kb_item *item = outline->items->pdata[i];
+        g_autofree char *head = g_strndup(item->code, item->body);
+        g_autofree char *lead =
+            kb_code_find("\\A(\\s*(?:template\\s*(<(?:[^<>]|(?2))*>)\\s*)?)", head);
+        if (item->kind == KB_ITEM_FUNCTION && !kb_code_has("__(device|global|host)__", head))
+            g_string_insert(marked, (gssize)(item->offset + strlen(lead)), "__device__ ");
+    }
+    return g_string_free(marked, false);
+}
+
 /* One kernel file, with a function for each of its cases; with `variant` -1, the original. */
 static bool add_part(const kb_shipment *shipment, int variant, parts *file, GError **error)
 {
@@ -147,8 +165,9 @@ static bool add_part(const kb_shipment *shipment, int variant, parts *file, GErr
     g_autofree char *whole = kb_shipment_code(plan, setting),
                     *ended = g_strconcat(whole, "\n", NULL);
     add_helpers(file, ended);
-    g_autofree char *code =
+    g_autofree char *plain =
         kb_code_replace(HELPER_INCLUDE "|extern\\s*\"C\"\\s+(?=__global__)", ended, "");
+    g_autofree char *code = with_device_marks(plan, plain);
     g_autoptr(kb_outline) outline = kb_outline_new("", code, plan->language, NULL);
     g_autofree char *imports = kb_excerpt_imports(outline);
     if (!strstr(file->imports->str, imports))

@@ -86,7 +86,17 @@ GPtrArray *bench_files(const char *folder, const char *prefix)
 
 GPtrArray *bench_problems(const char *device)
 {
-    return bench_files(bench_on_gpu(device) ? "benchmarks/cuda" : "benchmarks/c", "");
+    if (!bench_on_gpu(device))
+        return bench_files("benchmarks/c", "");
+    /* Those that have a winner, and so rewrites. */
+    g_autoptr(GPtrArray) all = bench_files("benchmarks/cuda", "");
+    GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
+    for (guint i = 0; i < all->len; i++) {
+        g_autofree char *winner = g_strconcat("benchmarks/best", strrchr(all->pdata[i], '/'), NULL);
+        if (g_file_test(winner, G_FILE_TEST_EXISTS))
+            g_ptr_array_add(paths, g_strdup(all->pdata[i]));
+    }
+    return paths;
 }
 
 char *bench_read(const char *path)

@@ -3,7 +3,7 @@
 #include "common/each.h"
 #include "profiler/problem/rewrite.h"
 #include "profiler/python/script.h"
-#include "profiler/source/code.h"
+#include "profiler/source/excerpt.h"
 
 static void build_free(void *data)
 {
@@ -76,22 +76,16 @@ static void add_steps(const kb_build *build, cJSON *unit)
     }
 }
 
-/* Signs of what NVRTC cannot compile. */
-#define HOST_CODE                                                                                  \
-    "<<<|\\bmain\\s*\\(|\\bcuda(Malloc|Memcpy|Launch|Stream_t|Error_t)|"                           \
-    "#\\s*include\\s*<(iostream|vector|string|algorithm|random|chrono|thrust/.*|cublas.*)>"
-
 static void add_project(const kb_plan *plan, const char *source, cJSON *unit)
 {
     const kb_project *project = plan->problem->project;
     cJSON_AddItemToObject(unit, "flags",
                           cJSON_CreateStringArray((const char *const *)project->flags->pdata,
                                                   (int)project->flags->len));
-    g_autofree char *place = kb_plan_place(plan), *code = kb_code_blank(source, plan->language);
+    g_autofree char *place = kb_plan_place(plan);
     bool includes = kb_project_is_included_by(project, place, source);
     cJSON_AddBoolToObject(unit, "calls_host", plan->calls_host);
-    cJSON_AddBoolToObject(unit, "has_host_code",
-                          includes || plan->calls_host || kb_code_has(HOST_CODE, code));
+    cJSON_AddBoolToObject(unit, "has_host_code", kb_plan_is_program(plan));
     if (!includes)
         return;
     cJSON_AddItemReferenceToObject(unit, "headers", project->headers);

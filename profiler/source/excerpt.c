@@ -1,11 +1,17 @@
 #include "profiler/source/excerpt.h"
 
 #include "common/each.h"
+#include "profiler/problem/rewrite.h"
 #include "profiler/source/code.h"
 
 #define DEVICE_CODE "\\b(__device__|__global__|__constant__|constexpr)\\b"
 #define DEVICE_HEADER                                                                              \
     "<(cuda[_/]|cub/|cooperative_groups|mma\\.h|kband/|c?(math|float|limits|stdint|assert)\\b)"
+
+/* Signs of what NVRTC cannot compile. */
+#define HOST_CODE                                                                                  \
+    "<<<|\\bmain\\s*\\(|\\bcuda(Malloc|Memcpy|Launch|Stream_t|Error_t)|"                           \
+    "#\\s*include\\s*<(iostream|vector|string|algorithm|random|chrono|thrust/.*|cublas.*)>"
 
 typedef struct {
     const kb_outline *outline;
@@ -150,8 +156,30 @@ char *kb_excerpt(const kb_outline *outline, const char *uses, bool device_only, 
     return join_kept(&state);
 }
 
+bool kb_plan_is_program(const kb_plan *plan)
+{
+    if (plan->language == KB_LANGUAGE_PYTHON)
+        return false;
+    g_autofree char *place = kb_plan_place(plan), *code = kb_code_blank(plan->text, plan->language);
+    return plan->calls_host || kb_code_has(HOST_CODE, code) ||
+           kb_project_is_included_by(plan->problem->project, place, plan->text);
+}
+
+/* A model's file is all kernel. So is the user's, in CUDA that NVRTC can compile. */
+static bool may_hold_more(const kb_plan *plan)
+{
+    const kb_problem *problem = plan->problem;
+    if (kb_plan_is_program(plan) || plan->language == KB_LANGUAGE_CUDA)
+        return kb_plan_is_program(plan);
+    g_autoptr(kb_plan) own =
+        kb_plan_parse(problem, problem->file, problem->text, problem->language, NULL);
+    return own && kb_plan_has_code_of(plan, own);
+}
+
 char *kb_plan_needs(const kb_plan *plan, const char *text)
 {
+    if (!may_hold_more(plan))
+        return NULL;
     g_autoptr(GString) uses = g_string_new(NULL);
     KB_EACH(kb_directive, line, plan->directives) {
         /* The arguments are the problem's names, and not the code's. */

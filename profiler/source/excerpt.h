@@ -8,6 +8,9 @@
  * is never taken. */
 char *kb_excerpt(const kb_outline *outline, const char *uses, bool device_only, bool *partial);
 
+/* Whether its file is a program or part of a project, and not just a kernel. */
+bool kb_plan_is_program(const kb_plan *plan);
+
 /* What the plan's lines need of `text`, a version of its file; NULL if that holds little else. */
 char *kb_plan_needs(const kb_plan *plan, const char *text);
 
