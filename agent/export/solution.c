@@ -31,7 +31,7 @@ static void write_case(const kb_shipment *shipment, const kb_shape *shape, GStri
         g_autofree char *literal = kb_literal_of(*value);
         g_string_append_printf(out, " && %s_ == %s", argument->string, literal);
     }
-    g_string_append_printf(out, ")\n        return C10_CUDA_CHECK(kband_%s(", shipment->name);
+    g_string_append_printf(out, ") {\n        C10_CUDA_CHECK(kband_%s(", shipment->name);
     KB_EACH(kb_buffer, buffer, problem->buffers)
         g_string_append_printf(out, "%s_.data_ptr(), ", buffer->name);
     KB_EACH(kb_buffer, scalar, problem->scalars)
@@ -39,7 +39,7 @@ static void write_case(const kb_shipment *shipment, const kb_shape *shape, GStri
     KB_EACH(char, size, kb_sizes_of(problem))
         g_string_append_printf(out, "%" G_GINT64_FORMAT ", ",
                                kb_scope_get(shape->scope, size)->integer);
-    g_string_append(out, "at::cuda::getCurrentCUDAStream()));\n");
+    g_string_append(out, "at::cuda::getCurrentCUDAStream()));\n        return;\n    }\n");
 }
 
 /* It takes its outputs after its inputs, as the suite's solutions do by default. */

@@ -191,7 +191,13 @@ char *kb_plan_needs(const kb_plan *plan, const char *text)
         kb_outline_new(place, text, plan->language, plan->problem->project);
     bool partial = false, device_only = plan->language == KB_LANGUAGE_CUDA && !plan->calls_host;
     g_autofree char *code = kb_excerpt(outline, uses->str, device_only, &partial);
-    return partial && uses->len ? g_steal_pointer(&code) : NULL;
+    if (!partial || !uses->len)
+        return NULL;
+    /* These often come by way of a host header, which is left out. */
+    bool lacks_bf16 = device_only && strstr(code, "nv_bfloat16") && !strstr(code, "cuda_bf16.h");
+    bool lacks_f16 = device_only && kb_code_has("\\b(__)?half2?\\b", code) && !strstr(code, "cuda_fp16.h");
+    return g_strconcat(lacks_bf16 ? "#include <cuda_bf16.h>\n" : "",
+                       lacks_f16 ? "#include <cuda_fp16.h>\n" : "", code, NULL);
 }
 
 char *kb_plan_excerpt(const kb_plan *plan)
