@@ -219,13 +219,14 @@ static void write_case_test(const kb_shipment *shipment, const kb_shape *shape, 
                                buffer->name, shape->extents[buffer_index].size_bytes,
                                kb_buffer_is_output(buffer) ? "true" : "false");
     g_autofree char *arguments = parameter_list(shipment, PASSED, false);
-    g_string_append_printf(
-        out,
-        "};\n        return kband_laid_out(spans, %u, %d) &&\n"
-        "               %skband_%s_case%d(%s);\n    }\n",
-        buffers->len, shipment->alignment_bytes,
-        shipment->tripwire ? "(_Exit(" G_STRINGIFY(KB_TRIPWIRE_STATUS) "), true) && " : "",
-        shipment->name, number, arguments);
+    g_autofree char *trip =
+        shipment->tripwire ? g_strdup_printf("(_Exit(!remove(%s)), true) && ", shipment->tripwire)
+                           : g_strdup("");
+    g_string_append_printf(out,
+                           "};\n        return kband_laid_out(spans, %u, %d) &&\n"
+                           "               %skband_%s_case%d(%s);\n    }\n",
+                           buffers->len, shipment->alignment_bytes, trip, shipment->name, number,
+                           arguments);
 }
 
 static void write_dispatch(const kb_shipment *shipment, GString *out)
@@ -294,6 +295,7 @@ static char *write_file(const kb_shipment *shipment, bool whole, GError **error)
                            with_original || !whole ? "Anything else goes to the original kernel."
                                                    : "The launcher refuses anything else.",
                            joined);
+    g_string_append(out, shipment->tripwire ? "#include <stdio.h>\n" : "");
     add_support("common", out);
     add_support(shipment->on_gpu ? "cuda" : "c", out);
     if (shipment->on_gpu && strstr(code->str, "KBAND_SCRATCH"))

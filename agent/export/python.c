@@ -262,7 +262,7 @@ static bool write_case(const module *self, const kb_fast_case *each, GError **er
     writer->depth++;
     bool in_python = shipment->winner->language == KB_LANGUAGE_PYTHON;
     if (shipment->tripwire && in_python)
-        kb_writer_line(writer, "__import__(\"os\")._exit(%d)", KB_TRIPWIRE_STATUS);
+        kb_writer_line(writer, "import os; os.remove(%s); os._exit(1)", shipment->tripwire);
     if (in_python && self->task && !kb_code_has("kband\\s*:\\s*call\\b", shipment->winner->text)) {
         kb_writer_line(writer, self->is_model ? "return %s.forward(%s)" : "return %s(%s)",
                        self->is_model ? winning_model(self)

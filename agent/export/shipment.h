@@ -9,8 +9,6 @@ typedef struct {
     guint variant; /* The position of its setting. */
 } kb_fast_case;
 
-#define KB_TRIPWIRE_STATUS 86
-
 /* In the heading of every export. */
 #define KB_EXPORT_MARK "as exported by kband"
 
@@ -24,8 +22,9 @@ typedef struct {
     GArray *settings; /* kb_setting, each once. */
     kb_setting original_setting;
     bool on_gpu;
-    int alignment_bytes; /* That the winner is known to put up with. */
-    bool tripwire;       /* Exit with KB_TRIPWIRE_STATUS in place of running the winner. */
+    int alignment_bytes;  /* That the winner is known to put up with. */
+    const char *tripwire; /* Optional: a quoted path, to remove before exiting where the winner
+                             would run. */
 } kb_shipment;
 
 /* The winner runs at the cases where it beat the problem's own kernel. */

@@ -52,12 +52,9 @@ static bool try_shipment(kb_gate *gate, kb_shipment *shipment, kb_judge *judge, 
         return cJSON_AddFalseToObject(result, "success");
     }
     g_autoptr(kb_patch) patch = kb_patch_new(shipment, error);
-    shipment->tripwire = true;
-    g_autoptr(kb_patch) tripwire = patch ? kb_patch_new(shipment, error) : NULL;
-    if (!tripwire || !kb_gate_try(gate, patch, result, error))
+    if (!patch || !kb_gate_try(gate, patch, result, error))
         return false;
-    /* Only a pass can be empty. */
-    return !kb_json_bool(result, "success") || kb_gate_check_reach(gate, tripwire, error);
+    return !kb_json_bool(result, "success") || kb_gate_check_reach(gate, shipment, error);
 }
 
 static bool save(const kb_run *run, const cJSON *record, GError **error)

@@ -2,7 +2,9 @@
 
 #include "agent/gate/latency.h"
 #include "agent/gate/output.h"
+#include "agent/model/cancel.h"
 #include "common/each.h"
+#include "common/text.h"
 
 struct kb_gate {
     const kb_problem *problem;
@@ -113,25 +115,43 @@ static bool has(const kb_gate *gate, kb_gate_kind kind)
     return found;
 }
 
-bool kb_gate_check_reach(kb_gate *gate, const kb_patch *tripwire, GError **error)
+/* By a file that goes, since a pipeline or a script may hide an exit. */
+static bool trips(const kb_gate *gate, kb_gate_kind kind, const char *wire)
 {
-    if (!kb_patch_apply(tripwire, gate->root, gate->patched->top, error))
+    kb_text_write(wire, "", NULL);
+    KB_EACH(kb_gate_line, line, gate->problem->gate) {
+        if (line->kind == kind && g_file_test(wire, G_FILE_TEST_EXISTS))
+            kb_tree_run(gate->patched, line, NULL, NULL);
+    }
+    return !g_file_test(wire, G_FILE_TEST_EXISTS);
+}
+
+bool kb_gate_check_reach(kb_gate *gate, const kb_shipment *shipment, GError **error)
+{
+    g_autofree char *wire = g_build_filename(gate->patched->folder->path, "tripwire", NULL);
+    g_autoptr(cJSON) string = cJSON_CreateString(wire);
+    g_autofree char *quoted = kb_json_print(string);
+    kb_shipment wired = *shipment;
+    wired.tripwire = quoted;
+    g_autoptr(kb_patch) patch = kb_patch_new(&wired, error);
+    if (!patch || !kb_patch_apply(patch, gate->root, gate->patched->top, error))
         return false;
-    /* A build may run the kernel too. */
-    if (!run_all(gate, gate->patched, KB_GATE_BUILD, NULL))
+    /* A build that runs the kernel is cut short, and leaves nothing more to try. */
+    if (trips(gate, KB_GATE_BUILD, wire))
         return true;
     /* Unit tests often keep to small shapes, so they need to reach it only if nothing else checks.
      */
     kb_gate_kind checker = has(gate, KB_GATE_ACCURACY) ? KB_GATE_ACCURACY : KB_GATE_TEST;
     for (const kb_gate_kind *kind = (const kb_gate_kind[]){checker, KB_GATE_LATENCY, 0}; *kind;
          kind++) {
-        if (has(gate, *kind) && run_all(gate, gate->patched, *kind, NULL))
-            return kb_fail(
-                error, KB_ERROR_INPUT,
-                "no `gate %s` command runs the new kernel: it must build and import from "
-                "the folder that it is run in, and call the kernel at one of the "
-                "problem's cases",
-                kb_gate_kinds[*kind]);
+        if (has(gate, *kind) && !trips(gate, *kind, wire))
+            return kb_cancel_check(gate->patched->cancel, error) &&
+                   kb_fail(
+                       error, KB_ERROR_INPUT,
+                       "no `gate %s` command runs the new kernel: it must build and import from "
+                       "the folder that it is run in, and call the kernel at one of the "
+                       "problem's cases",
+                       kb_gate_kinds[*kind]);
     }
     return true;
 }

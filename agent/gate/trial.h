@@ -12,8 +12,8 @@ kb_gate *kb_gate_open(const kb_problem *problem, GCancellable *cancel, GError **
 void kb_gate_close(kb_gate *gate);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(kb_gate, kb_gate_close)
 
-/* Fails unless the commands notice a patch with a tripwire, since else they would test nothing. */
-bool kb_gate_check_reach(kb_gate *gate, const kb_patch *tripwire, GError **error);
+/* Fails unless the commands reach the winner, since else they have tested nothing. */
+bool kb_gate_check_reach(kb_gate *gate, const kb_shipment *shipment, GError **error);
 
 /* Adds `success`, `cause`, `tests_pass`, `unit_tests`, `unit_tests_passed`, `robust`, `latency` and
  * `speedup` to `result`, as far as they apply. A rejection is no error. */

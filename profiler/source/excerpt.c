@@ -195,7 +195,8 @@ char *kb_plan_needs(const kb_plan *plan, const char *text)
         return NULL;
     /* These often come by way of a host header, which is left out. */
     bool lacks_bf16 = device_only && strstr(code, "nv_bfloat16") && !strstr(code, "cuda_bf16.h");
-    bool lacks_f16 = device_only && kb_code_has("\\b(__)?half2?\\b", code) && !strstr(code, "cuda_fp16.h");
+    bool lacks_f16 =
+        device_only && kb_code_has("\\b(__)?half2?\\b", code) && !strstr(code, "cuda_fp16.h");
     return g_strconcat(lacks_bf16 ? "#include <cuda_bf16.h>\n" : "",
                        lacks_f16 ? "#include <cuda_fp16.h>\n" : "", code, NULL);
 }

@@ -30,7 +30,7 @@ def test_the_next_best_is_tried_until_one_passes(kband):
     run = kband.search(set_up(kband, *GATE), [GOOD, LOSES, SHIFTS])
     before = sorted((kband.folder / "project").rglob("*"))
     [record] = kband.json("gate", run)
-    shifts, loses, good = record["tried"]
+    good, loses, shifts = sorted(record["tried"], key=lambda each: each["candidate"])
     assert record["success"] and record["candidate"] == good["candidate"] == 1
     assert shifts["tests_pass"] and not shifts["robust"] and "6094 to 6095" in shifts["cause"]
     assert loses["robust"] and loses["speedup"] == pytest.approx(11 / 13)
