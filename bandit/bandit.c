@@ -23,36 +23,66 @@ void kb_bandit_mask(const double *busy, size_t strategies, double saturation, bo
         open[s] = open[s] && (busy[s] < saturation || s == roomiest);
 }
 
-kb_arm_value kb_bandit_value(kb_arm arm, const kb_pull *pulls, size_t pull_count,
-                             double exploration)
+double kb_bandit_mean_reward(const kb_pull *pulls, size_t pull_count)
 {
-    kb_arm_value value = {.visits = 1, .mean = FIRST_MEAN};
+    double mean = 0, rewarded = 0;
+    for (const kb_pull *pull = pulls; pull < pulls + pull_count; pull++) {
+        if (!pull->pending)
+            mean += (pull->reward - mean) / ++rewarded;
+    }
+    return mean;
+}
+
+kb_arm_value kb_bandit_value(kb_arm arm, const kb_pull *pulls, size_t pull_count, const kb_ucb *ucb)
+{
+    /* Until something has paid, any unit gives the same order. */
+    double seen = ucb->scaled ? kb_bandit_mean_reward(pulls, pull_count) : 0;
+    double unit = seen > 0 ? seen / FIRST_MEAN : 1;
+    kb_arm_value value = {
+        .visits = 1, .mean = unit * FIRST_MEAN * (ucb->promise ? ucb->promise[arm.strategy] : 1)};
     double rewarded = 1;
     for (const kb_pull *pull = pulls; pull < pulls + pull_count; pull++) {
-        if (pull->arm.cluster != arm.cluster || pull->arm.strategy != arm.strategy)
+        if (pull->arm.strategy != arm.strategy)
             continue;
-        value.visits++;
+        double weight = pull->arm.cluster == arm.cluster ? 1 : ucb->sharing;
+        value.visits += weight;
         if (!pull->pending)
-            value.mean += (pull->reward - value.mean) / ++rewarded;
+            value.mean += weight * (pull->reward - value.mean) / (rewarded += weight);
     }
-    value.score = value.mean + exploration * sqrt(log((double)MAX(pull_count, 1)) / value.visits);
+    double bonus = ucb->exploration * sqrt(log((double)MAX(pull_count, 1)) / value.visits);
+    value.score = (value.mean + unit * bonus) * (ucb->worth ? ucb->worth[arm.cluster] : 1);
     return value;
 }
 
+static kb_arm arm_at(size_t index, size_t strategies)
+{
+    return (kb_arm){(int)(index / strategies), (int)(index % strategies)};
+}
+
 bool kb_bandit_choose(const bool *open, size_t clusters, size_t strategies, const kb_pull *pulls,
-                      size_t pull_count, double exploration, kb_arm *arm)
+                      size_t pull_count, const kb_ucb *ucb, kb_arm *arm)
 {
     double highest = -INFINITY;
     for (size_t i = 0; i < clusters * strategies; i++) {
-        kb_arm option = {(int)(i / strategies), (int)(i % strategies)};
-        double score =
-            open[i] ? kb_bandit_value(option, pulls, pull_count, exploration).score : -INFINITY;
+        kb_arm option = arm_at(i, strategies);
+        double score = open[i] ? kb_bandit_value(option, pulls, pull_count, ucb).score : -INFINITY;
         if (score > highest) {
             highest = score;
             *arm = option;
         }
     }
     return highest > -INFINITY;
+}
+
+bool kb_bandit_draw_arm(const bool *open, size_t clusters, size_t strategies, gsl_rng *random,
+                        kb_arm *arm)
+{
+    size_t seen = 0;
+    for (size_t i = 0; i < clusters * strategies; i++) {
+        if (open[i] && gsl_rng_uniform_int(random, ++seen) == 0)
+            *arm = arm_at(i, strategies);
+    }
+    return seen > 0;
 }
 
 size_t kb_bandit_draw_parent(const kb_parent_option *members, size_t count, double saturation,

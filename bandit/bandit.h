@@ -28,15 +28,31 @@ bool kb_bandit_should_cluster(size_t frontier_size, int clusters, int rounds_sin
  * all, the one with most headroom stays. */
 void kb_bandit_mask(const double *busy, size_t strategies, double saturation, bool *open);
 
+/* How arms are scored. With only `exploration` set, this is the paper's rule. */
+typedef struct {
+    double exploration;
+    double sharing;        /* What a pull counts for in the other clusters' arms of its strategy. */
+    bool scaled;           /* The first mean and the bonus are in units of the mean reward. */
+    const double *promise; /* Optional: for each strategy, a factor on its first mean. */
+    const double *worth;   /* Optional: for each cluster, a factor on its scores. */
+} kb_ucb;
+
 /* mean + exploration * sqrt(ln t / N), where an arm starts with one visit of mean 0.5 and t counts
  * all pulls. */
 kb_arm_value kb_bandit_value(kb_arm arm, const kb_pull *pulls, size_t pull_count,
-                             double exploration);
+                             const kb_ucb *ucb);
 
 /* The open arm of highest score; of equals, the first. `open` has a row of strategies for each
  * cluster. False if none is open. */
 bool kb_bandit_choose(const bool *open, size_t clusters, size_t strategies, const kb_pull *pulls,
-                      size_t pull_count, double exploration, kb_arm *arm);
+                      size_t pull_count, const kb_ucb *ucb, kb_arm *arm);
+
+/* The same, with every open arm as likely. */
+bool kb_bandit_draw_arm(const bool *open, size_t clusters, size_t strategies, gsl_rng *random,
+                        kb_arm *arm);
+
+/* Of the pulls that are not pending; 0 if there are none. */
+double kb_bandit_mean_reward(const kb_pull *pulls, size_t pull_count);
 
 typedef struct {
     double time;

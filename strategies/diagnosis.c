@@ -5,8 +5,37 @@
 /* Percentages of peak. Real kernels level off at about 90. */
 enum { BUSY = 60, NEAR_FLOOR = 90 };
 
+/* On an H100, kernels as fast as a plain copy kept DRAM at 84 to 93% of peak. */
+enum { LIMIT_LOAD = 80, LIMIT_OF_FLOOR = 95 };
+
 /* Below this the extra traffic is within what write-backs and counting add. */
 #define WASTEFUL_TRAFFIC 1.15
+
+bool kb_wastes_traffic(const cJSON *signature)
+{
+    return kb_json_number(signature, "traffic_ratio", 1) >= WASTEFUL_TRAFFIC;
+}
+
+bool kb_is_near_floor(const cJSON *verdict)
+{
+    const cJSON *figures = NULL, *cases = kb_json_get(verdict, "cases");
+    cJSON_ArrayForEach(figures, cases) {
+        if (100 * kb_json_number(figures, "floor_us", 0) <
+            LIMIT_OF_FLOOR * kb_json_number(figures, "time_us", 1))
+            return false;
+    }
+    return cJSON_GetArraySize(cases) > 0;
+}
+
+char *kb_describe_limit(const cJSON *signature)
+{
+    double sm = kb_json_number(signature, "sm", 0), dram = kb_json_number(signature, "dram", 0);
+    if (kb_json_bool(signature, "estimated"))
+        return NULL;
+    if (dram >= LIMIT_LOAD && !kb_wastes_traffic(signature))
+        return g_strdup_printf("DRAM at %.0f%% of peak with no traffic to spare", dram);
+    return sm >= LIMIT_LOAD ? g_strdup_printf("the SMs at %.0f%% of peak", sm) : NULL;
+}
 
 static void name_bottleneck(GString *text, const cJSON *signature, double percent_of_floor)
 {
@@ -34,7 +63,7 @@ static void name_bottleneck(GString *text, const cJSON *signature, double percen
                               "scattered pieces.");
     else
         g_string_append(text, "It is bound by memory bandwidth.");
-    if (traffic >= WASTEFUL_TRAFFIC)
+    if (kb_wastes_traffic(signature))
         g_string_append_printf(text, " It moves %.1f times the bytes that the problem needs.",
                                traffic);
 }

@@ -36,8 +36,10 @@ static bool read_setting(void *context, G_GNUC_UNUSED const char *section, const
     if (strcmp(key, "target") == 0) {
         g_free(strategy->target);
         strategy->target = g_ascii_strdown(value, -1);
-        return g_strv_contains((const char *const[]){"sm", "dram", "l2", NULL}, strategy->target) ||
-               kb_fail(error, KB_ERROR_INPUT, "target must be sm, dram or l2, not `%s`", value);
+        return g_strv_contains((const char *const[]){"sm", "dram", "l2", "none", NULL},
+                               strategy->target) ||
+               kb_fail(error, KB_ERROR_INPUT, "target must be sm, dram, l2 or none, not `%s`",
+                       value);
     }
     if (strcmp(key, "goal") == 0)
         return add_line(&strategy->goal, "", value);

@@ -10,7 +10,7 @@ extern const char *const kb_audience_names[KB_AUDIENCES];
 
 typedef struct {
     char *name;
-    char *target; /* The part of a signature that masks it: "sm", "dram" or "l2". */
+    char *target; /* The part of a signature that masks it: "sm", "dram", "l2" or "none". */
     int order;    /* Ties between arms go to the lowest. */
     char *goal;
     char *advice[KB_AUDIENCES]; /* By kb_audience_names; NULL where there is none. */

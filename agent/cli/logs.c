@@ -41,7 +41,7 @@ static bool print_step(const kb_session *session, const char *folder, int id, GE
             : g_strconcat(kb_json_string(child->verdict, "verdict", ""), ": ",
                           kb_json_string(child->verdict, "message", ""), NULL);
     print_part(session, "prompt", attempt->prompt);
-    print_part(session, "reply", attempt->reply);
+    print_part(session, attempt->kind == KB_EDIT ? "edit" : "reply", attempt->reply);
     print_part(session, "verdict", verdict);
     return true;
 }

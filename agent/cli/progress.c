@@ -81,18 +81,26 @@ static void show_step(const kb_run *run, const kb_attempt *attempt)
         kb_tell(run->folder, "  start: %s", speed);
         return;
     }
-    static const char *const kinds[] = {"rewrite", "repair", "tune"};
+    static const char *const kinds[] = {"rewrite", "repair", "tune", "edit"};
     kb_totals totals = kb_run_totals(run);
     g_autofree char *spend = describe_spend(&totals);
     g_autofree char *outcome = describe_outcome(
         attempt, attempt->candidate >= 0 ? run->candidates->pdata[attempt->candidate] : NULL);
     kb_tell(run->folder, "  step %-3d %-7s %-13s %-33s | best %.2f×%s%s", attempt->id,
-            kinds[attempt->kind], attempt->strategy ? attempt->strategy : "the start", outcome,
-            kb_candidate_speedup(best), totals.model_calls ? " | " : "",
+            kinds[attempt->kind],
+            attempt->strategy          ? attempt->strategy
+            : attempt->kind == KB_EDIT ? "yours"
+                                       : "the start",
+            outcome, kb_candidate_speedup(best), totals.model_calls ? " | " : "",
             totals.model_calls ? spend : "");
 }
 
-const kb_observer kb_progress = {show_activity, show_step};
+static void show_warning(const kb_run *run, const char *text)
+{
+    kb_tell(run->folder, "  %s", text);
+}
+
+const kb_observer kb_progress = {show_activity, show_step, show_warning};
 
 static void append_duration(GString *text, const char *before, double seconds)
 {
@@ -121,8 +129,10 @@ static const char *why_no_gain(const kb_run *run, const kb_totals *totals)
         return "a cap ended the search";
     if (!run->header->budget)
         return "the budget is 0";
-    if (!kb_run_uses(run, "none"))
+    if (!kb_search_only_tunes(run))
         return "no rewrite was both right and surely faster";
+    if (!run->policy->rewrites)
+        return totals->trials ? "no knob setting was surely faster" : "there are no knobs to tune";
     return totals->trials ? "no knob setting was surely faster, and there is no model to rewrite it"
                           : "there are no knobs to tune, and no model to rewrite it";
 }
@@ -145,6 +155,9 @@ void kb_print_summary(const kb_run *run, bool as_json)
         kb_print("%s: %s%s", run->source->name, done ? "" : "so far ", speed);
         if (best->id == 0 && done)
             kb_print("  the original stands: %s", why_no_gain(run, &totals));
+        if (kb_run_why_stopped(run))
+            kb_print("  stopped after %d of %d steps: %s; a higher --budget goes on regardless",
+                     totals.steps, run->header->budget, kb_run_why_stopped(run));
         kb_print_details(best->verdict);
         kb_print("  %s; kernels judged: %d; knob settings tried: %d", spend, totals.judged,
                  totals.trials);

@@ -22,9 +22,25 @@ static void take_flag(const kb_options *options, kb_option option, char **field)
     *field = g_strdup(options->values[option]);
 }
 
+/* A settings file's hint is only for a run that has yet to start. */
+static bool apply_hint(const kb_options *options, kb_run *run, GError **error)
+{
+    const char *hint = options->values[KB_OPTION_HINT];
+    bool applies = options->from_flag[KB_OPTION_HINT] || (!run->candidates->len && !run->hint);
+    return !hint || !applies || kb_run_set_hint(run, hint, error);
+}
+
+/* Whoever raises the budget of a run that stopped at the limit wants it spent. */
+static bool overrule_stop(kb_run *run, GError **error)
+{
+    run->policy->patience = 0;
+    return kb_method_amend(run->method, run->folder, "patience", "0", error);
+}
+
 bool kb_apply_flags(const kb_options *options, kb_run *run, GError **error)
 {
     kb_header *header = run->header;
+    int budget_before = header->budget;
     take_flag(options, KB_OPTION_MODEL, &header->model);
     take_flag(options, KB_OPTION_EFFORT, &header->effort);
     const struct {
@@ -41,10 +57,12 @@ bool kb_apply_flags(const kb_options *options, kb_run *run, GError **error)
     g_autofree char *cancel_path = kb_run_cancel_path(run->folder);
     g_unlink(cancel_path);
     int used = kb_run_totals(run).steps;
-    return header->budget >= used ||
-           kb_fail(error, KB_ERROR_INPUT,
-                   "%s has used %d steps; --budget is the new total, so give more", run->folder,
-                   used);
+    if (header->budget < used)
+        return kb_fail(error, KB_ERROR_INPUT,
+                       "%s has used %d steps; --budget is the new total, so give more", run->folder,
+                       used);
+    bool overruled = kb_run_why_stopped(run) && header->budget > budget_before;
+    return apply_hint(options, run, error) && (!overruled || overrule_stop(run, error));
 }
 
 bool kb_is_asked(const char *model)

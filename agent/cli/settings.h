@@ -9,8 +9,8 @@
 /* NAN for a cap that nothing sets or, with `flags_only`, that no flag does. */
 kb_caps kb_option_caps(const kb_options *options, bool flags_only);
 
-/* Readies a stopped run to go on. It keeps what it began with, unless a flag says otherwise. Saves
- * nothing. */
+/* Readies a stopped run to go on. It keeps what it began with, unless a flag says otherwise. The
+ * caller saves the header and the account. */
 bool kb_apply_flags(const kb_options *options, kb_run *run, GError **error);
 
 /* False for `files` and `none`, which need no kb_model. */

@@ -52,13 +52,16 @@ static bool search(shift *work, kb_model *model, GError **error)
     kb_tell(run->folder, "%s on %s: policy %s, model %s, budget %d, in %s", run->source->name,
             kb_json_string(kb_judge_device(judge), "name", ""), run->header->policy,
             run->header->model, run->header->budget, run->folder);
+    if (run->hint)
+        kb_tell(run->folder, "  hint: %s", run->hint);
     kb_search state = {.run = run,
                        .judge = judge,
                        .key = kb_json_string(opened, "key", ""),
                        .model = model,
                        .cancel = work->watch.cancel,
                        .wrap_up = work->watch.wrap_up,
-                       .observer = &kb_progress};
+                       .observer = &kb_progress,
+                       .stops_at_bad_edit = work->session->options->from_flag[KB_OPTION_ADD]};
     bool searched = kb_search_run(&state, error);
     work->model_failed = state.model_failed;
     for (kb_account **account = work->watch.accounts; *account; account++)
@@ -109,7 +112,8 @@ static void conclude(const shift *work, const GError *error)
         run->note = g_strdup(error->message);
     else if (cap && !work->watch.cancelled)
         run->note = describe_cap(work, cap);
-    g_autofree char *line = g_strconcat(state, run->note ? ": " : NULL, run->note, NULL);
+    const char *why = run->note ? run->note : kb_run_why_stopped(run);
+    g_autofree char *line = g_strconcat(state, why ? ": " : NULL, why, NULL);
     /* Errors are printed by whoever gets the ticket. */
     if (run->note && !error)
         kb_tell(run->folder, "  %s", line);
@@ -128,8 +132,11 @@ static void go_on(const kb_scheduler *scheduler, kb_ticket *ticket, shift *work)
     settings.context = work;
     settings.purse = &purse;
     g_autoptr(kb_model) model = NULL;
+    /* One that is named now is checked even so. */
+    bool is_needed = kb_is_asked(settings.name) &&
+                     (kb_search_may_ask(run) || work->session->options->from_flag[KB_OPTION_MODEL]);
     /* Nothing is saved yet, so a mistaken flag leaves the run as it was. */
-    if (kb_is_asked(settings.name) && !(model = kb_model_new(&settings, &ticket->error))) {
+    if (is_needed && !(model = kb_model_new(&settings, &ticket->error))) {
         work->model_failed = true;
         kb_log_add(run->folder, ticket->error->message);
         kb_summary_annotate(run->folder, ticket->error->message);

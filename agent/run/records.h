@@ -17,7 +17,8 @@ typedef struct {
 } kb_candidate;
 
 typedef enum { KB_REQUESTED, KB_REPLIED, KB_JUDGED, KB_CREDITED } kb_attempt_state;
-typedef enum { KB_REWRITE, KB_REPAIR, KB_TUNING } kb_attempt_kind;
+/* An edit is the user's own kernel, which is kept as the step's reply. */
+typedef enum { KB_REWRITE, KB_REPAIR, KB_TUNING, KB_EDIT } kb_attempt_kind;
 
 /* One step of the search, numbered from 1. */
 typedef struct {
@@ -25,7 +26,7 @@ typedef struct {
     int state; /* kb_attempt_state */
     int kind;  /* kb_attempt_kind */
     int cluster;
-    char *strategy; /* NULL for the tuning of the start, which is no pull and costs no budget. */
+    char *strategy; /* NULL for an edit or the tuning of the start: no pull, and no budget. */
     int parent;
     int repairs;     /* The step that it repairs, or 0. */
     cJSON *decision; /* The arms as the bandit saw them. */
@@ -38,6 +39,11 @@ typedef struct {
     int trials;      /* Knob settings tried. */
     double reward, tuning_reward;
 } kb_attempt;
+
+static inline bool kb_attempt_asks_model(const kb_attempt *attempt)
+{
+    return attempt->kind == KB_REWRITE || attempt->kind == KB_REPAIR;
+}
 
 typedef struct {
     int id;

@@ -11,6 +11,7 @@
 #include <math.h>
 
 #define ACCOUNT "account.json"
+#define HINT "hint.txt"
 
 static kb_account *open_account(const char *folder, GError **error)
 {
@@ -79,6 +80,8 @@ void kb_run_close(kb_run *run)
     g_clear_pointer(&run->source, kb_source_free);
     g_clear_pointer(&run->store, kb_store_close);
     g_clear_pointer(&run->account, kb_account_free);
+    cJSON_Delete(run->priors);
+    g_free(run->hint);
     g_free(run->note);
     g_free(run->folder);
     g_free(run);
@@ -94,6 +97,30 @@ static bool load_account(kb_run *run, GError **error)
         unrecorded_usd += fmax(attempt->cost_usd, 0);
     kb_account_add(run->account, fmax(unrecorded_usd, 0), 0);
     return true;
+}
+
+static void take_hint(kb_run *run, char *hint)
+{
+    g_free(run->hint);
+    run->hint = hint;
+    if (!*g_strstrip(hint))
+        g_clear_pointer(&run->hint, g_free);
+}
+
+static bool load_hint(kb_run *run, GError **error)
+{
+    g_autofree char *path = g_build_filename(run->folder, HINT, NULL);
+    char *hint = g_file_test(path, G_FILE_TEST_EXISTS) ? kb_text_read(path, error) : g_strdup("");
+    if (hint)
+        take_hint(run, hint);
+    return hint != NULL;
+}
+
+bool kb_run_set_hint(kb_run *run, const char *hint, GError **error)
+{
+    g_autofree char *path = g_build_filename(run->folder, HINT, NULL);
+    take_hint(run, kb_text_clean(hint));
+    return kb_text_write(path, run->hint ? run->hint : "", error);
 }
 
 static bool load(kb_run *run, kb_store_mode mode, GError **error)
@@ -115,7 +142,8 @@ static bool load(kb_run *run, kb_store_mode mode, GError **error)
            kb_store_load(run->store, KB_CLUSTERINGS, run->clusterings, error) &&
            (run->source = kb_source_load_snapshot(snapshot, run->header->problem_file, error)) &&
            (run->method = kb_method_load(run->folder, error)) &&
-           (run->policy = kb_policy_parse(run->method, error)) && load_account(run, error);
+           (run->policy = kb_policy_parse(run->method, error)) && load_account(run, error) &&
+           load_hint(run, error);
 }
 
 static kb_run *open_run(const char *folder, kb_store_mode mode, GError **error)
@@ -209,6 +237,14 @@ kb_language kb_run_native_language(const kb_run *run)
     return on_cpu ? KB_LANGUAGE_C : KB_LANGUAGE_CUDA;
 }
 
+kb_audience kb_run_audience(const kb_run *run)
+{
+    bool on_gpu = kb_run_native_language(run) == KB_LANGUAGE_CUDA;
+    if (kb_run_language(run) == KB_LANGUAGE_PYTHON)
+        return on_gpu ? KB_FOR_TRITON : KB_FOR_PYTORCH;
+    return on_gpu ? KB_FOR_CUDA : KB_FOR_C;
+}
+
 static char *best_path_in(const kb_run *run, kb_language language)
 {
     return g_strconcat(run->folder, "/best", kb_language_suffix(language), NULL);
@@ -244,7 +280,7 @@ kb_totals kb_run_totals(const kb_run *run)
         totals.steps += attempt->strategy != NULL;
         totals.pending += attempt->state != KB_CREDITED;
         totals.trials += attempt->trials;
-        if (attempt->kind == KB_TUNING || attempt->state == KB_REQUESTED)
+        if (!kb_attempt_asks_model(attempt) || attempt->state == KB_REQUESTED)
             continue;
         totals.model_calls++;
         totals.input_tokens += attempt->input_tokens;

@@ -4,6 +4,7 @@
 #include "agent/run/policy.h"
 #include "agent/run/source.h"
 #include "agent/run/store.h"
+#include "strategies/strategy.h"
 
 #define KB_DATABASE "run.db"
 
@@ -17,7 +18,9 @@ typedef struct {
     kb_policy *policy;
     GPtrArray *candidates, *attempts, *clusterings;
     kb_account *account;
-    char *note; /* Why it stopped short, if this process stopped it; or NULL. */
+    char *hint;    /* The user's advice to the model; or NULL. */
+    cJSON *priors; /* What it took from earlier runs, once a search has begun; or NULL. */
+    char *note;    /* Why it stopped short, if this process stopped it; or NULL. */
 } kb_run;
 
 /* Makes a new folder under `parent`, named for the problem, and returns its path. */
@@ -38,9 +41,18 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(kb_run, kb_run_close)
 
 bool kb_run_set_state(kb_run *run, const char *state, GError **error);
 
+/* Replaces the hint, in the folder too. A blank one leaves none. */
+bool kb_run_set_hint(kb_run *run, const char *hint, GError **error);
+
 static inline bool kb_run_is(const kb_run *run, const char *state)
 {
     return g_strcmp0(run->header->state, state) == 0;
+}
+
+/* Why a run that is done left some of its budget for want of anything to gain; else NULL. */
+static inline const char *kb_run_why_stopped(const kb_run *run)
+{
+    return kb_run_is(run, "done") ? kb_json_string(run->header->final, "stopped", NULL) : NULL;
 }
 
 /* Whether some process has it open. */
@@ -61,6 +73,9 @@ kb_language kb_run_language_of(const kb_run *run, const char *source);
 
 /* C for a run on the CPU, and CUDA for one on a GPU. */
 kb_language kb_run_native_language(const kb_run *run);
+
+/* What the model writes, and for which kind of device. */
+kb_audience kb_run_audience(const kb_run *run);
 
 /* Writes the best kernel as a file that is a whole problem. */
 bool kb_run_write_best(const kb_run *run, GError **error);

@@ -12,12 +12,17 @@ double kb_sol_score(double time_us, double baseline_us, double floor_us)
     return 1 / (1 + MAX(time_us - floor_us, 0) / (baseline_us - floor_us));
 }
 
-/* The winner if a model wrote it, since that was confirmed; else the fastest that one did write. */
+/* The winner if a model wrote it, since that was confirmed; else the fastest that one did write.
+ * What grew from the user's own edit owes it an unknown share of its speed, and is left out. */
 static const kb_candidate *best_written(const kb_run *run)
 {
     const kb_candidate *winner = kb_run_best(run), *fastest = NULL;
+    g_autofree bool *is_users = g_new0(bool, run->candidates->len + 1);
     KB_EACH(kb_attempt, attempt, run->attempts) {
-        if (attempt->kind == KB_TUNING || attempt->candidate < 0)
+        if (attempt->candidate < 0)
+            continue;
+        is_users[attempt->candidate] = attempt->kind == KB_EDIT || is_users[attempt->parent];
+        if (!kb_attempt_asks_model(attempt) || is_users[attempt->candidate])
             continue;
         const kb_candidate *child = run->candidates->pdata[attempt->candidate];
         if (child == winner)

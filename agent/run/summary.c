@@ -49,6 +49,8 @@ cJSON *kb_summary_of(const kb_run *run)
                    {"spent_usd", balance.spent_usd}};
     for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++)
         cJSON_AddNumberToObject(summary, numbers[i].name, numbers[i].value);
+    if (kb_run_why_stopped(run))
+        cJSON_AddStringToObject(summary, "stopped", kb_run_why_stopped(run));
     if (run->note)
         cJSON_AddStringToObject(summary, "note", run->note);
     return summary;

@@ -93,7 +93,7 @@ static bool collect_files(kb_search *search, GError **error)
 {
     const kb_run *run = search->run;
     KB_EACH(kb_attempt, attempt, run->attempts) {
-        if (attempt->state != KB_REQUESTED || attempt->kind == KB_TUNING)
+        if (attempt->state != KB_REQUESTED || !kb_attempt_asks_model(attempt))
             continue;
         g_autofree char *path = exchange_path(run, attempt, "reply");
         GStatBuf status;

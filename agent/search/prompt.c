@@ -1,6 +1,9 @@
 #include "agent/search/prompt.h"
 
+#include "agent/search/choose.h"
+#include "common/assets.h"
 #include "common/each.h"
+#include "common/text.h"
 #include "profiler/judge/judge.h"
 #include "strategies/diagnosis.h"
 #include "strategies/strategy.h"
@@ -26,21 +29,23 @@ static gboolean substitute(const GMatchInfo *match, GString *result, void *value
     return false;
 }
 
-/* One pass, so that braces in a value stay as they are. Empty if there is no such template. */
-static char *fill(const kb_run *run, const char *name, GHashTable *values)
+/* One pass, so that braces in a value stay as they are. */
+static char *fill_text(const char *template, GHashTable *values)
 {
-    g_autofree char *path = g_strdup_printf("prompts/%s.md", name);
-    const char *template = g_hash_table_lookup(run->method, path);
     g_autoptr(GRegex) slot = g_regex_new("\\{\\{ *(\\w+) *\\}\\}", 0, 0, NULL);
     return g_regex_replace_eval(slot, template ? template : "", -1, 0, 0, substitute, values, NULL);
 }
 
-static kb_audience audience_of(const kb_run *run)
+static const char *template_of(const kb_run *run, const char *name)
 {
-    bool on_gpu = kb_run_native_language(run) == KB_LANGUAGE_CUDA;
-    if (kb_run_language(run) == KB_LANGUAGE_PYTHON)
-        return on_gpu ? KB_FOR_TRITON : KB_FOR_PYTORCH;
-    return on_gpu ? KB_FOR_CUDA : KB_FOR_C;
+    g_autofree char *path = g_strdup_printf("prompts/%s.md", name);
+    return g_hash_table_lookup(run->method, path);
+}
+
+/* Empty if there is no such template. */
+static char *fill(const kb_run *run, const char *name, GHashTable *values)
+{
+    return fill_text(template_of(run, name), values);
 }
 
 /* In a fence that the text cannot close. */
@@ -57,6 +62,15 @@ static char *fenced_kernel(const kb_run *run, const char *source)
 {
     return fenced(source,
                   (const char *const[]){"cuda", "c", "python"}[kb_run_language_of(run, source)]);
+}
+
+/* Added to the system prompt without a slot, so that no template of the user's can lose it. */
+static char *hint_for(const kb_run *run)
+{
+    g_autoptr(GHashTable) values = new_values();
+    give(values, "hint", g_strdup(run->hint));
+    const char *template = template_of(run, "hint");
+    return fill_text(!run->hint ? NULL : template ? template : kb_asset("prompts/hint.md"), values);
 }
 
 char *kb_prompt_instructions(const kb_run *run, const cJSON *device)
@@ -93,8 +107,10 @@ char *kb_prompt_instructions(const kb_run *run, const cJSON *device)
          g_strchomp(fill(run, problem->task ? "python_task" : "python_call", values)));
     give(values, "python", g_strchomp(fill(run, "python", values)));
     give(values, "architecture", fill(run, target, values));
-    give(values, "language", g_strchomp(fill(run, kb_audience_names[audience_of(run)], values)));
-    return fill(run, "system", values);
+    give(values, "language",
+         g_strchomp(fill(run, kb_audience_names[kb_run_audience(run)], values)));
+    g_autofree char *system = fill(run, "system", values), *hint = hint_for(run);
+    return g_strconcat(system, hint, NULL);
 }
 
 static char *idea_of(const char *source)
@@ -110,7 +126,7 @@ static char *history_for(const kb_run *run, const kb_candidate *parent)
     GString *history = g_string_new(NULL);
     for (guint i = run->attempts->len, lines = 0; i-- > 0 && lines < HISTORY_LINES;) {
         const kb_attempt *attempt = run->attempts->pdata[i];
-        if (attempt->kind == KB_TUNING || attempt->state != KB_CREDITED)
+        if (!kb_attempt_asks_model(attempt) || attempt->state != KB_CREDITED)
             continue;
         const kb_candidate *child = run->candidates->pdata[attempt->candidate];
         g_autofree char *idea = idea_of(child->source);
@@ -125,32 +141,74 @@ static char *history_for(const kb_run *run, const kb_candidate *parent)
     return g_string_free(history->len ? history : g_string_append(history, "Nothing yet."), false);
 }
 
-static char *diagnosis_for(const kb_run *run, const kb_candidate *parent)
+static char *counters_of(const cJSON *figures, const cJSON *signature)
+{
+    g_autoptr(cJSON) counters = cJSON_CreateObject();
+    kb_json_copy(counters, figures,
+                 (const char *const[]){"shape", "time_us", "registers", "shared_bytes",
+                                       "spill_bytes", "block_size", "occupancy", NULL});
+    kb_json_copy(counters, signature, (const char *const[]){"traffic_ratio", "estimated", NULL});
+    kb_json_copy(cJSON_AddObjectToObject(counters, "throughput_percent_of_peak"), signature,
+                 (const char *const[]){"sm", "dram", "l2", NULL});
+    g_autofree char *text = kb_json_print(counters);
+    return fenced(text, "json");
+}
+
+/* What the policy lets the model know of the parent's measurements. */
+static char *measurements_for(const kb_run *run, const kb_candidate *parent, const cJSON *figures)
 {
     g_autoptr(GHashTable) values = new_values();
-    const cJSON *figures = cJSON_GetArrayItem(kb_json_get(parent->verdict, "cases"),
-                                              kb_heaviest_case(parent->verdict));
     give(values, "diagnosis", kb_diagnose(figures, parent->signature));
     give(values, "history", history_for(run, parent));
-    return fill(run, "diagnosis", values);
+    give(values, "counters", counters_of(figures, parent->signature));
+    g_autofree char *diagnosis = fill(run, run->policy->diagnosis ? "diagnosis" : "", values);
+    g_autofree char *counters = fill(run, run->policy->counters ? "counters" : "", values);
+    return g_strconcat(diagnosis, counters, NULL);
+}
+
+static char *menu_for(const kb_run *run, const kb_attempt *attempt)
+{
+    GString *menu = g_string_new(NULL);
+    KB_EACH(kb_strategy, strategy, run->policy->strategies) {
+        const char *advice = strategy->advice[kb_run_audience(run)];
+        if (kb_choice_is_open(attempt, strategy->name))
+            g_string_append_printf(menu, "%s## %s\n\n%s\n\n%s\n", menu->len ? "\n" : "",
+                                   strategy->name, strategy->goal, advice ? advice : "");
+    }
+    return g_string_free(menu, false);
+}
+
+static char *rewrite_for(const kb_run *run, const kb_attempt *attempt, GHashTable *values)
+{
+    const kb_candidate *parent = run->candidates->pdata[attempt->parent];
+    const cJSON *figures = cJSON_GetArrayItem(kb_json_get(parent->verdict, "cases"),
+                                              kb_heaviest_case(parent->verdict));
+    give(values, "diagnosis", measurements_for(run, parent, figures));
+    give(values, "shape", g_strdup(kb_json_string(figures, "shape", "")));
+    give(values, "time", g_strdup(kb_label_time(kb_json_number(figures, "time_us", 0)).text));
+    give(values, "floor", g_strdup(kb_label_time(kb_json_number(figures, "floor_us", 0)).text));
+    give(values, "comment", g_strdup(kb_language_comment(kb_run_language(run))));
+    give(values, "menu", menu_for(run, attempt));
+    /* A strategy may have a template of its own. */
+    g_autofree char *own = g_strconcat("rewrite_", attempt->strategy, NULL);
+    bool has_menu = run->policy->choice == KB_BY_MODEL && run->policy->strategies->len > 1;
+    return fill(run, has_menu ? "choice" : template_of(run, own) ? own : "rewrite", values);
 }
 
 char *kb_prompt_request(const kb_run *run, const kb_attempt *attempt)
 {
     const kb_candidate *parent = run->candidates->pdata[attempt->parent];
     const kb_strategy *strategy =
-        run->policy->strategies->pdata[kb_policy_find_strategy(run->policy, attempt->strategy)];
+        run->policy->known->pdata[kb_policy_find_strategy(run->policy, attempt->strategy)];
     g_autoptr(GHashTable) values = new_values();
     give(values, "parent", fenced_kernel(run, parent->source));
     bool translates = kb_run_language_of(run, parent->source) != kb_run_language(run);
     give(values, "translate", fill(run, translates ? "translate" : "", values));
     give(values, "strategy", g_strdup(strategy->name));
     give(values, "goal", g_strdup(strategy->goal));
-    give(values, "advice", g_strdup(strategy->advice[audience_of(run)]));
-    if (attempt->kind == KB_REWRITE) {
-        give(values, "diagnosis", run->policy->diagnosis ? diagnosis_for(run, parent) : NULL);
-        return fill(run, "rewrite", values);
-    }
+    give(values, "advice", g_strdup(strategy->advice[kb_run_audience(run)]));
+    if (attempt->kind == KB_REWRITE)
+        return rewrite_for(run, attempt, values);
     const kb_attempt *failed = run->attempts->pdata[attempt->repairs - 1];
     const kb_candidate *rejected = run->candidates->pdata[failed->candidate];
     g_autofree char *source =

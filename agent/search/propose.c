@@ -1,47 +1,73 @@
 #include "agent/search/propose.h"
 
 #include "agent/search/choose.h"
+#include "agent/search/consult.h"
+#include "agent/search/frontier.h"
+#include "agent/search/limit.h"
 #include "agent/search/prompt.h"
+#include "agent/search/request.h"
 #include "agent/search/tune.h"
 #include "common/each.h"
+#include "strategies/diagnosis.h"
 #include "strategies/strategy.h"
 
-/* The oldest rejected step that has repairs left and none under way or done. */
-static const kb_attempt *find_repairable(const kb_run *run)
+static bool ensure_signature(kb_search *search, kb_candidate *candidate, GError **error)
 {
-    g_autofree bool *repaired = g_new0(bool, run->attempts->len + 1);
-    g_autofree int *depth = g_new0(int, run->attempts->len + 1);
-    KB_EACH(kb_attempt, attempt, run->attempts) {
-        repaired[attempt->repairs] = true;
-        depth[attempt->id] = attempt->repairs ? depth[attempt->repairs] + 1 : 0;
+    if (candidate->signature)
+        return true;
+    search->observer->activity(search->run, "profiling");
+    kb_request request = kb_request_for(search->run, candidate->source);
+    request.one_case = true;
+    request.case_index = kb_heaviest_case(candidate->verdict);
+    g_autoptr(GError) cause = NULL;
+    candidate->signature =
+        kb_consult_signature(search->judge, search->run->source->problem, &request, &cause);
+    if (cause && cause->code < KB_ERROR_COMPILE)
+        return kb_fail_with(error, cause);
+    /* A kernel that fails only now and then must not stall the run: it gets a blank signature. */
+    if (cause) {
+        candidate->signature = cJSON_CreateObject();
+        cJSON_AddBoolToObject(candidate->signature, "estimated", true);
+        cJSON_AddStringToObject(candidate->signature, "why_estimated", cause->message);
     }
-    KB_EACH(kb_attempt, attempt, run->attempts) {
-        if (attempt->kind == KB_TUNING || attempt->state != KB_CREDITED || repaired[attempt->id] ||
-            depth[attempt->id] >= run->policy->repairs)
-            continue;
-        const kb_candidate *child = run->candidates->pdata[attempt->candidate];
-        /* With no kernel in the reply there is no idea to save. */
-        if (!kb_verdict_is_ok(child->verdict) && *child->source)
-            return attempt;
+    return KB_SAVE(search->run->store, error, {KB_CANDIDATE_ROWS, candidate});
+}
+
+/* kb_choose, after clustering and profiling as needed. */
+static bool choose(kb_search *search, const bool *available, kb_attempt *attempt, GError **error)
+{
+    kb_run *run = search->run;
+    g_autoptr(GArray) rows = kb_frontier_recluster(run);
+    if (rows->len) {
+        kb_clustering *latest = run->clusterings->pdata[run->clusterings->len - 1];
+        bool saved = kb_store_save(run->store, (const kb_row *)rows->data, rows->len, error);
+        g_clear_pointer(&latest->assignment, cJSON_Delete);
+        if (!saved)
+            return false;
     }
-    return NULL;
+    g_autoptr(GPtrArray) needed = kb_choice_needs(run);
+    KB_EACH(kb_candidate, candidate, needed) {
+        if (!ensure_signature(search, candidate, error))
+            return false;
+    }
+    kb_choose(run, available, attempt);
+    return true;
 }
 
 static bool plan_request(kb_search *search, kb_attempt *attempt, GError **error)
 {
     const kb_run *run = search->run;
-    const kb_attempt *failed = find_repairable(run);
-    if (failed) {
-        attempt->kind = KB_REPAIR;
-        attempt->repairs = failed->id;
-        attempt->cluster = failed->cluster;
-        attempt->strategy = g_strdup(failed->strategy);
-        attempt->parent = failed->parent;
-    } else if (!kb_choose(search, NULL, attempt, error) ||
-               (run->policy->diagnosis &&
-                !kb_ensure_signature(search, run->candidates->pdata[attempt->parent], error))) {
+    if (kb_limit_is_suspected(run) && !ensure_signature(search, kb_run_best(run), error))
         return false;
-    }
+    g_autofree char *reason_to_stop = kb_limit_reason(run);
+    if (reason_to_stop)
+        return true;
+    bool shows_profile = run->policy->diagnosis || run->policy->counters;
+    if (!kb_choose_repair(run, attempt) &&
+        (!choose(search, NULL, attempt, error) ||
+         (shows_profile &&
+          !ensure_signature(search, run->candidates->pdata[attempt->parent], error))))
+        return false;
     if (attempt->strategy)
         attempt->prompt = kb_prompt_request(run, attempt);
     return true;
@@ -76,18 +102,28 @@ static bool plan_tuning(kb_search *search, kb_attempt *attempt, GError **error)
     KB_EACH(kb_strategy, strategy, run->policy->strategies)
         available[strategy_index] = has_untried_knobs(run, best, strategy->name);
     attempt->kind = KB_TUNING;
-    bool chosen = kb_choose(search, available, attempt, error);
+    bool chosen = choose(search, available, attempt, error);
     attempt->parent = best->id;
     return chosen;
+}
+
+static bool has_only_edits(const kb_run *run)
+{
+    KB_EACH(kb_attempt, attempt, run->attempts) {
+        if (attempt->kind != KB_EDIT)
+            return false;
+    }
+    return true;
 }
 
 bool kb_propose(kb_search *search, kb_attempt **attempt, GError **error)
 {
     kb_run *run = search->run;
     kb_attempt *next = g_new(kb_attempt, 1);
-    *next = (kb_attempt){.id = (int)run->attempts->len + 1, .candidate = -1};
-    bool without_model = kb_run_uses(run, "none"), planned = true;
-    bool opening = !without_model && !run->attempts->len && run->policy->tune_trials &&
+    *next = (kb_attempt){
+        .id = (int)run->attempts->len + 1, .parent = kb_run_best(run)->id, .candidate = -1};
+    bool without_model = kb_search_only_tunes(run), planned = true;
+    bool opening = !without_model && has_only_edits(run) && run->policy->tune_trials &&
                    has_untried_knobs(run, kb_run_best(run), NULL);
     if (opening)
         next->kind = KB_TUNING;

@@ -2,6 +2,9 @@
 
 #include "agent/model/cancel.h"
 #include "agent/search/asker.h"
+#include "agent/search/edit.h"
+#include "agent/search/limit.h"
+#include "agent/search/priors.h"
 #include "agent/search/prompt.h"
 #include "agent/search/propose.h"
 #include "agent/search/settle.h"
@@ -9,7 +12,7 @@
 
 static bool awaits_reply(const kb_attempt *attempt)
 {
-    return attempt->state == KB_REQUESTED && attempt->kind != KB_TUNING;
+    return attempt->state == KB_REQUESTED && kb_attempt_asks_model(attempt);
 }
 
 /* A step that was left judged goes first, so that candidates are promoted in their order. */
@@ -85,6 +88,38 @@ static bool search_until_wrap_up(kb_search *search, bool *over, GError **error)
     return kb_cancel_check(search->cancel, error);
 }
 
+/* Sets `*rejected` by the latest. Replies that are at hand may be settled along the way. */
+static bool settle_edits(kb_search *search, bool *rejected, GError **error)
+{
+    while (kb_edit_is_pending(search->run)) {
+        kb_attempt *next = next_to_settle(search->run);
+        if (!kb_settle(search, next, error))
+            return false;
+        if (next->kind == KB_EDIT)
+            *rejected = kb_edit_rejection(search->run, next->id) != NULL;
+    }
+    return true;
+}
+
+static bool finish(kb_search *search, GError **error)
+{
+    kb_run *run = search->run;
+    const kb_candidate *best = kb_run_best(run);
+    g_autofree char *reason =
+        kb_run_totals(run).steps < run->header->budget ? kb_limit_reason(run) : NULL;
+    if (!kb_settle_winner(search, error))
+        return false;
+    /* The reason was the winner's counters, so it falls with the winner. */
+    if (reason && kb_run_best(run) == best)
+        cJSON_AddStringToObject(run->header->final, "stopped", reason);
+    g_autoptr(GError) cause = NULL;
+    if (!kb_priors_teach(run, &cause)) {
+        g_autofree char *text = g_strconcat("no priors are kept: ", cause->message, NULL);
+        search->observer->warning(run, text);
+    }
+    return true;
+}
+
 static bool advance(kb_search *search, GError **error)
 {
     kb_run *run = search->run;
@@ -94,10 +129,17 @@ static bool advance(kb_search *search, GError **error)
     header->instructions = kb_prompt_instructions(run, device);
     cJSON_Delete(header->device);
     header->device = cJSON_Duplicate(device, true);
-    g_clear_pointer(&header->final, cJSON_Delete);
-    bool over = false;
-    return kb_run_set_state(run, "running", error) && kb_settle_frontier(search, error) &&
-           search_until_wrap_up(search, &over, error) && (!over || kb_settle_winner(search, error));
+    bool rejected = false, over = false;
+    /* Put back if a rejected edit is all that happens, so that a run that was done stays so. */
+    g_autoptr(cJSON) final = g_steal_pointer(&header->final);
+    if (!kb_run_set_state(run, "running", error) || !kb_priors_begin(run, error) ||
+        !kb_settle_frontier(search, error) || !settle_edits(search, &rejected, error))
+        return false;
+    if (rejected && search->stops_at_bad_edit) {
+        header->final = g_steal_pointer(&final);
+        return true;
+    }
+    return search_until_wrap_up(search, &over, error) && (!over || finish(search, error));
 }
 
 bool kb_search_run(kb_search *search, GError **error)
@@ -114,5 +156,16 @@ bool kb_search_run(kb_search *search, GError **error)
 bool kb_search_is_over(const kb_run *run)
 {
     kb_totals totals = kb_run_totals(run);
-    return kb_run_is(run, "done") && totals.steps >= run->header->budget && !totals.pending;
+    return kb_run_is(run, "done") && !totals.pending &&
+           (totals.steps >= run->header->budget ||
+            (kb_run_why_stopped(run) && run->policy->patience));
+}
+
+bool kb_search_may_ask(const kb_run *run)
+{
+    KB_EACH(kb_attempt, attempt, run->attempts) {
+        if (awaits_reply(attempt))
+            return true;
+    }
+    return !kb_search_only_tunes(run) && kb_run_totals(run).steps < run->header->budget;
 }

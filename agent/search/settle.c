@@ -1,16 +1,20 @@
 #include "agent/search/settle.h"
 
 #include "agent/model/extract.h"
+#include "agent/search/consult.h"
 #include "agent/search/request.h"
 #include "agent/search/tune.h"
 #include "bandit/bandit.h"
 #include "common/each.h"
 #include "common/text.h"
+#include "strategies/strategy.h"
 
 static void announce(const kb_search *search, const char *what, const kb_attempt *attempt)
 {
     g_autofree char *text = g_strdup_printf("%s step %d (%s)", what, attempt->id,
-                                            attempt->strategy ? attempt->strategy : "knobs");
+                                            attempt->strategy          ? attempt->strategy
+                                            : attempt->kind == KB_EDIT ? "your edit"
+                                                                       : "knobs");
     search->observer->activity(search->run, text);
 }
 
@@ -39,7 +43,8 @@ static void replace_verdict(const kb_search *search, kb_candidate *candidate, cJ
 static bool judge_again(kb_search *search, kb_candidate *candidate, const kb_request *request,
                         GError **error)
 {
-    cJSON *verdict = kb_judge_evaluate(search->judge, request, error);
+    cJSON *verdict =
+        kb_consult_verdict(search->judge, search->run->source->problem, request, error);
     if (verdict && candidate->id == 0 && !kb_verdict_is_ok(verdict)) {
         g_set_error(error, KB_ERROR, KB_ERROR_INPUT, "%s:1: the file's own kernel is rejected: %s",
                     search->run->source->problem->file, kb_json_string(verdict, "message", ""));
@@ -133,7 +138,7 @@ bool kb_settle_frontier(kb_search *search, GError **error)
 static char *kernel_in_reply(const kb_run *run, const kb_attempt *attempt, GError **error)
 {
     g_autofree char *text = kb_text_clean(attempt->reply);
-    char *source = kb_reply_extract(text, error);
+    char *source = attempt->kind == KB_EDIT ? g_strdup(text) : kb_reply_extract(text, error);
     return source ? without_contract(run, source) : NULL;
 }
 
@@ -163,6 +168,21 @@ static bool mark_judged(kb_run *run, kb_attempt *attempt, const kb_candidate *ch
     return KB_SAVE(run->store, error, {KB_CANDIDATE_ROWS, child}, {KB_ATTEMPTS, attempt});
 }
 
+static void take_named_strategy(const kb_policy *policy, kb_attempt *attempt, const char *source)
+{
+    g_autoptr(GRegex) line =
+        g_regex_new("^\\W*strategy\\W+([\\w-]+)", G_REGEX_CASELESS | G_REGEX_MULTILINE, 0, NULL);
+    g_autoptr(GMatchInfo) match = NULL;
+    g_autofree char *word =
+        g_regex_match(line, source, 0, &match) ? g_match_info_fetch(match, 1) : NULL;
+    KB_EACH(kb_strategy, strategy, policy->strategies) {
+        if (word && g_ascii_strcasecmp(word, strategy->name) == 0) {
+            g_free(attempt->strategy);
+            attempt->strategy = g_strdup(strategy->name);
+        }
+    }
+}
+
 static bool judge_reply(kb_search *search, kb_attempt *attempt, GError **error)
 {
     static const char *const endings[] = {[KB_REPLY_COMPLETE] = "",
@@ -176,12 +196,12 @@ static bool judge_reply(kb_search *search, kb_attempt *attempt, GError **error)
     if (!source) {
         g_autofree char *message =
             g_strconcat(cause->message, endings[CLAMP(attempt->ending, 0, KB_REPLY_REFUSED)], NULL);
-        verdict = cJSON_CreateObject();
-        cJSON_AddStringToObject(verdict, "verdict", "invalid");
-        cJSON_AddStringToObject(verdict, "message", message);
+        verdict = kb_rejection("invalid", message);
     }
     const kb_candidate *child =
         add_candidate(search, attempt->parent, source ? source : g_strdup(""), verdict, error);
+    if (child && attempt->kind == KB_REWRITE && search->run->policy->choice == KB_BY_MODEL)
+        take_named_strategy(search->run->policy, attempt, child->source);
     return child && mark_judged(search->run, attempt, child, error);
 }
 

@@ -1,5 +1,7 @@
 #include "agent/search/tune.h"
 
+#include "agent/run/policy.h"
+#include "agent/search/consult.h"
 #include "common/each.h"
 #include "profiler/problem/resolve.h"
 #include "profiler/problem/rewrite.h"
@@ -11,11 +13,13 @@ enum { LOOK_AHEAD = 8 };
 bool kb_knob_is_tuned_by(const kb_knob *knob, const char *strategy)
 {
     return knob->value_count > 1 &&
-           (!strategy || !knob->strategy || strcmp(knob->strategy, strategy) == 0);
+           (!strategy || !knob->strategy || strcmp(knob->strategy, strategy) == 0 ||
+            strcmp(strategy, KB_NO_STRATEGY) == 0);
 }
 
 typedef struct {
     kb_judge *judge;
+    const kb_problem *problem;
     const kb_plan *plan;
     kb_target target;
     kb_request request;
@@ -43,7 +47,7 @@ static bool try_setting(const case_tuning *job, const kb_setting *setting, const
     kb_request request = job->request;
     request.source = source;
     request.rival = rival;
-    g_autoptr(cJSON) verdict = kb_judge_evaluate(job->judge, &request, error);
+    g_autoptr(cJSON) verdict = kb_consult_verdict(job->judge, job->problem, &request, error);
     *better = kb_json_number(verdict, "gain_low", 0) > 1;
     return verdict != NULL;
 }
@@ -90,6 +94,7 @@ bool kb_tune(kb_judge *judge, const kb_problem *problem, kb_request request, kb_
     for (guint i = 0; plan->knobs->len && i < problem->case_count; i++) {
         case_tuning job = {
             judge,
+            problem,
             plan,
             {problem->shapes->pdata[i], kb_json_int(kb_judge_device(judge), "sm_count", 1), NULL},
             {.file = plan->file, .one_case = true, .case_index = (int)i}};
@@ -104,7 +109,7 @@ bool kb_tune(kb_judge *judge, const kb_problem *problem, kb_request request, kb_
     if (!changed)
         return true;
     request.source = tuning->source = kb_plan_bake(plan, settings, problem->case_count);
-    tuning->verdict = kb_judge_evaluate(judge, &request, error);
+    tuning->verdict = kb_consult_verdict(judge, problem, &request, error);
     bool judged = tuning->verdict != NULL;
     if (!kb_verdict_is_ok(tuning->verdict))
         kb_tuning_clear(tuning);

@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 import shutil
 import signal
 import threading
@@ -85,6 +86,9 @@ def test_default_repairs_tunes_diagnoses_and_confirms(kband, problem):
     ]
     assert "tune EFFORT = 40, 400, 2000" in (kband.folder / result["best"]).read_text()
     assert "1237" not in json.dumps(server.requests), "a hidden shape reached the model"
+    name = json.loads((kband.folder / result["run"] / "priors.json").read_text())["id"]
+    lesson = json.loads(Path(os.environ["KBAND_HOME"], f"priors/c/{name}.json").read_text())
+    assert sum(entry["pulls"] for entry in lesson.values()) == 3, "those after the first gain"
 
 
 TARGETS = {

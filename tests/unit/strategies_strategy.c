@@ -40,7 +40,7 @@ static const struct mistake_case {
     const char *name, *text, *message;
 } mistake_cases[] = {
     {"no-goal", "target = sm", "s.ini:1: a strategy needs a target and a goal"},
-    {"unknown-target", "goal = x\ntarget = l1", "s.ini:2: target must be sm, dram or l2"},
+    {"unknown-target", "goal = x\ntarget = l1", "s.ini:2: target must be sm, dram, l2 or none"},
     {"unknown-key", "\n\ngaol = x", "s.ini:3: unknown key `gaol`"},
     {"negative-order", "order = -1", "s.ini:1: order must be a whole number"},
 };
