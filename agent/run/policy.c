@@ -78,15 +78,26 @@ static void reading_clear(reading *read)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(reading, reading_clear)
 
-static bool read_word(const struct key *key, const char *value, unsigned *field, GError **error)
+static bool read_word(const struct key *key, const char *value, void *field, GError **error)
 {
     g_auto(GStrv) words = g_strsplit(key->words, ", ", -1);
-    for (*field = 0; words[*field]; ++*field) {
-        if (g_ascii_strcasecmp(value, words[*field]) == 0)
+    for (unsigned i = 0; words[i]; i++) {
+        if (g_ascii_strcasecmp(value, words[i]) == 0) {
+            memcpy(field, &i, sizeof i);
             return true;
+        }
     }
     return kb_fail(error, KB_ERROR_INPUT, "%s must be one of %s, not `%s`", key->name, key->words,
                    value);
+}
+
+/* `before` may be NULL, or the field's present text. */
+static bool read_text(const char *name, const char *value, const char *before, char **field,
+                      GError **error)
+{
+    g_autofree char *old = *field;
+    *field = g_strconcat(before ? before : "", before ? " " : "", value, NULL);
+    return *value || kb_fail(error, KB_ERROR_INPUT, "%s needs a value", name);
 }
 
 static bool read_key(void *context, G_GNUC_UNUSED const char *section, const char *name,
@@ -94,14 +105,12 @@ static bool read_key(void *context, G_GNUC_UNUSED const char *section, const cha
 {
     reading *read = context;
     g_autofree char *value = kb_ini_plain(text);
-    char **kept = strcmp(name, "strategies") == 0 ? &read->strategies
-                  : strcmp(name, "base") == 0     ? &read->base
-                                                  : NULL;
-    if (kept) {
-        g_free(*kept);
-        *kept = g_steal_pointer(&value);
-        return **kept || kb_fail(error, KB_ERROR_INPUT, "%s needs a value", name);
-    }
+    if (strcmp(name, "base") == 0)
+        return read_text(name, value, NULL, &read->base, error);
+    /* A minus takes from the set so far, so that leaving one out changes nothing else. */
+    if (strcmp(name, "strategies") == 0)
+        return read_text(name, value, *value == '-' ? read->strategies : NULL, &read->strategies,
+                         error);
     for (const struct key *key = keys; key < keys + G_N_ELEMENTS(keys); key++) {
         void *field = (char *)&read->policy + key->offset;
         if (strcmp(key->name, name) == 0)

@@ -193,7 +193,7 @@ static bool judge_reply(kb_search *search, kb_attempt *attempt, GError **error)
     g_autoptr(GError) cause = NULL;
     char *source = kernel_in_reply(search->run, attempt, &cause);
     cJSON *verdict = NULL;
-    if (!source) {
+    if (cause) {
         g_autofree char *message =
             g_strconcat(cause->message, endings[CLAMP(attempt->ending, 0, KB_REPLY_REFUSED)], NULL);
         verdict = kb_rejection("invalid", message);

@@ -4,9 +4,8 @@
 #include "agent/search/limit.h"
 #include "agent/search/priors.h"
 #include "agent/search/pulls.h"
-#include "common/assets.h"
 #include "common/text.h"
-#include "tests/unit/common_support.h"
+#include "tests/unit/agent_support.h"
 
 #include <math.h>
 
@@ -44,11 +43,23 @@ static kb_candidate *add_step(kb_run *run, const char *strategy, int parent, dou
     return add_candidate(run, parent, speedup);
 }
 
+static char *unused_path(void)
+{
+    g_autofree char *name = g_uuid_string_random();
+    return g_build_filename(g_get_user_config_dir(), name, NULL);
+}
+
+static char *new_home(void)
+{
+    char *home = unused_path();
+    g_setenv("KBAND_HOME", home, true);
+    return home;
+}
+
 static kb_run *new_run(const char *policy)
 {
-    g_autofree char *folder = g_strdup_printf("%s/%u", g_get_user_cache_dir(), g_random_int());
     kb_run *run = g_new(kb_run, 1);
-    *run = (kb_run){.folder = g_steal_pointer(&folder),
+    *run = (kb_run){.folder = unused_path(),
                     .header = g_new0(kb_header, 1),
                     .source = kb_source_example(KB_LANGUAGE_C),
                     .method = kb_method_gather(policy, NULL),
@@ -212,6 +223,7 @@ static double pulls_known(kb_run *run, const char *strategy)
 static void test_priors(void)
 {
     enum { TEACHERS = 12 };
+    g_autofree char *home = new_home();
     g_autoptr(kb_run) early = new_run("default");
     g_assert_cmpfloat(pulls_known(early, "layout"), ==, 0);
     GThread *threads[TEACHERS];
@@ -219,8 +231,7 @@ static void test_priors(void)
         threads[i] = g_thread_new("teacher", teach_twice, NULL);
     for (int i = 0; i < TEACHERS; i++)
         g_thread_join(threads[i]);
-    g_autofree char *home = kb_home_folder(),
-                    *damaged = g_strconcat(home, "/priors/c/0.json", NULL);
+    g_autofree char *damaged = g_strconcat(home, "/priors/c/0.json", NULL);
     g_assert_true(kb_text_write(damaged, "[{\"pulls\": 1}, 7]", NULL));
 
     g_autoptr(kb_run) late = new_run("default");
@@ -238,7 +249,7 @@ static void test_priors(void)
 
 static void test_the_oldest_lessons_go(void)
 {
-    g_autofree char *home = kb_home_folder(), *folder = g_strconcat(home, "/priors/c", NULL);
+    g_autofree char *home = new_home(), *folder = g_strconcat(home, "/priors/c", NULL);
     g_mkdir_with_parents(folder, 0777);
     for (int i = 0; i < 200; i++) {
         g_autofree char *path = g_strdup_printf("%s/%03d.json", folder, i);
@@ -252,8 +263,7 @@ static void test_the_oldest_lessons_go(void)
 
 int main(int argc, char **argv)
 {
-    g_unsetenv("KBAND_HOME");
-    g_test_init(&argc, &argv, G_TEST_OPTION_ISOLATE_DIRS, NULL);
+    g_test_init(&argc, &argv, NULL);
     ADD_CASES("/choice/", choice_cases, test_choice);
     ADD_CASES("/mask/", mask_cases, test_mask);
     ADD_CASES("/limit/", limit_cases, test_limit);
@@ -262,5 +272,5 @@ int main(int argc, char **argv)
     g_test_add_func("/the-users-edit-is-no-models-work", test_the_users_edit_is_no_models_work);
     g_test_add_func("/priors-are-shared-once-and-then-fixed", test_priors);
     g_test_add_func("/the-oldest-lessons-go", test_the_oldest_lessons_go);
-    return g_test_run();
+    return run_with_private_settings();
 }

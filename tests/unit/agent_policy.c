@@ -3,7 +3,7 @@
 #include "common/each.h"
 #include "common/text.h"
 #include "strategies/strategy.h"
-#include "tests/unit/common_support.h"
+#include "tests/unit/agent_support.h"
 
 static kb_policy *varied(const char *name, const char *key, const char *value, GError **error)
 {
@@ -33,7 +33,7 @@ static const struct set_case {
     const char *name, *value, *expected;
 } set_cases[] = {
     {"all", "all", "tiling redesign vectorization fusion pipeline reordering layout"},
-    {"all-but-some", "-fusion+-Redesign", "tiling vectorization pipeline reordering layout"},
+    {"all-but-some", "-fusion+-Layout", "tiling vectorization pipeline reordering"},
     {"in-their-own-order", "layout+tiling  fusion", "tiling fusion layout"},
     {"none", "none", KB_NO_STRATEGY},
     {"the-last-taken-away", "tiling -tiling", KB_NO_STRATEGY},
@@ -96,15 +96,17 @@ static void test_a_users_policy_builds_on_its_base(void)
     g_autoptr(GError) error = NULL;
     g_assert_null(varied("loop", NULL, NULL, &error));
     assert_refused(error, "policy `loop` has over 8 bases");
+    g_autofree char *folder = kb_config_folder();
+    kb_remove_tree(folder);
 }
 
 int main(int argc, char **argv)
 {
-    g_test_init(&argc, &argv, G_TEST_OPTION_ISOLATE_DIRS, NULL);
+    g_test_init(&argc, &argv, NULL);
     ADD_CASES("/strategies/", set_cases, test_set);
     ADD_CASES("/refuses/", mistake_cases, test_mistake);
     g_test_add_func("/ablations-keep-the-papers-settings",
                     test_ablations_keep_the_papers_other_settings);
     g_test_add_func("/a-users-policy-builds-on-its-base", test_a_users_policy_builds_on_its_base);
-    return g_test_run();
+    return run_with_private_settings();
 }
