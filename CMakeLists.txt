@@ -59,6 +59,8 @@ file(GLOB bench_sources CONFIGURE_DEPENDS benchmarks/judge/*.c)
 add_executable(kband-bench ${bench_sources})
 target_link_libraries(kband-bench PRIVATE kb_model kb_profiler)
 
+add_subdirectory(benchmarks/policy)
+
 include(CTest)
 if(BUILD_TESTING)
   add_subdirectory(tests)

@@ -49,7 +49,7 @@ static bool check_knob_strategies(const kb_problem *problem, const kb_policy *po
         if (knob->strategy && kb_policy_find_strategy(policy, knob->strategy) < 0)
             return kb_fail(error, KB_ERROR_INPUT,
                            "%s:%d: unknown strategy `%s`; the built-in ones are tiling, "
-                           "vectorization, fusion, pipeline, reordering and layout",
+                           "vectorization, fusion, pipeline, reordering, layout and redesign",
                            problem->file, knob->directive->line, knob->strategy);
     }
     return true;

@@ -44,6 +44,7 @@ def make_template(program: Path, folder: Path) -> Path:
     command = [str(program), "optimize", "synthetic.c", "--budget=0", "--model=none", "--out=."]
     subprocess.run(command, cwd=folder, check=True, capture_output=True)
     run = folder / "synthetic"
+    (run / "strategies/redesign.ini").unlink()
     (run / "problem/synthetic.c").write_text(problem(CONTRACT))
     execute(run, "DELETE FROM candidates")
     execute(run, "UPDATE run SET model = 'synthetic', device = ?", json.dumps(DEVICE))

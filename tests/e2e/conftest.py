@@ -1,5 +1,6 @@
 import functools
 import os
+import shutil
 import subprocess
 from contextlib import ExitStack
 from pathlib import Path
@@ -19,6 +20,12 @@ def private_home(tmp_path_factory):
             del os.environ[name]
     os.environ["KBAND_HOME"] = str(tmp_path_factory.mktemp("home"))
     os.environ["XDG_CONFIG_HOME"] = str(tmp_path_factory.mktemp("config"))
+
+
+@pytest.fixture(autouse=True)
+def no_priors(private_home):
+    """No test learns from another's runs."""
+    shutil.rmtree(Path(os.environ["KBAND_HOME"], "priors"), ignore_errors=True)
 
 
 @pytest.fixture

@@ -26,7 +26,7 @@ def test_an_empty_folder_gets_an_example_that_suits_the_machine(kband):
         (("optimise",), 2, "unknown command"),
         (("optimize", "--budget", "many"), 2, "--budget must be a whole number"),
         (("optimize", "--bugdet", "2"), 2, "--bugdet"),
-        (("optimize", "--policy", "best"), 2, "there are default, paper"),
+        (("optimize", "--policy", "best"), 2, "there are best-of-n, default"),
         (("optimize", "--model", "gpt"), 2, "openai"),
         (("optimize", "--model", "openai/any"), 3, "OPENAI_API_KEY"),
         (("optimize", "absent.c"), 2, "absent.c: No such file"),

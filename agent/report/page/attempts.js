@@ -30,7 +30,7 @@ async function attemptBody(run, step) {
     step.credited && `reward ${decimal(step.reward)}`,
     step.trials && `${count(step.trials, "knob setting")} tried`,
     step.input_tokens && tokens(step),
-    step.replied && step.kind !== "tuning" && `cost ${dollars(step.cost_usd)}`,
+    step.replied && step.strategy && step.kind !== "tuning" && `cost ${dollars(step.cost_usd)}`,
   );
   return html("div.attempt",
     note("From ", from, facts && ` · ${facts}`),
@@ -48,7 +48,7 @@ function attemptRow(run, step, open) {
   const outcome = stepOutcome(step);
   const summary = html("summary",
     html("span.note", step.id),
-    strategyKey(run, step.strategy),
+    strategyKey(run, step.kind === "edit" ? "your edit" : step.strategy),
     html("span", outcome === "ok"
       ? html("b", times(step.kernel.speedup))
       : badge(step.kernel ? "bad" : "plain", outcome.replace("_", " "))),
