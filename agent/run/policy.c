@@ -55,6 +55,7 @@ static const struct key {
     {"scaled", SWITCH, AT(scaled), 0, 0, NULL},
     {"recount", SWITCH, AT(recount), 0, 0, NULL},
     {"priors", SWITCH, AT(priors), 0, 0, NULL},
+    {"helpers", SWITCH, AT(helpers), 0, 0, NULL},
     {"speed-weight", NUMBER, AT(speed_weight), 0, 1000, NULL},
     {"cluster-weight", NUMBER, AT(cluster_weight), 0, 1000, NULL},
     {"sharing", NUMBER, AT(sharing), 0, 1, NULL},

@@ -19,7 +19,7 @@ typedef struct {
     double saturation, exploration;
     int width;
     int repairs, tune_trials, patience;
-    bool rewrites, diagnosis, counters, confirm, scaled, recount, priors;
+    bool rewrites, diagnosis, counters, confirm, scaled, recount, priors, helpers;
     double speed_weight, cluster_weight, sharing;
     kb_choice_rule choice;
     kb_mask_rule mask;

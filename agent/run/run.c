@@ -3,6 +3,7 @@
 #include "agent/run/lock.h"
 #include "common/each.h"
 #include "common/text.h"
+#include "profiler/source/excerpt.h"
 #include "profiler/judge/judge.h"
 #include "profiler/process/folder.h"
 
@@ -227,6 +228,14 @@ kb_language kb_run_language_of(const kb_run *run, const char *source)
                                 0)
                ? KB_LANGUAGE_CUDA
                : KB_LANGUAGE_PYTHON;
+}
+
+char *kb_run_excerpt(const kb_run *run, const char *source)
+{
+    const kb_problem *problem = run->source->problem;
+    g_autoptr(kb_plan) plan =
+        kb_plan_parse(problem, problem->file, source, kb_run_language_of(run, source), NULL);
+    return plan ? kb_plan_excerpt(plan) : g_strdup(source);
 }
 
 kb_language kb_run_native_language(const kb_run *run)

@@ -71,6 +71,10 @@ kb_language kb_run_language(const kb_run *run);
 /* The language of one of the run's kernels, which is that or the problem's. */
 kb_language kb_run_language_of(const kb_run *run, const char *source);
 
+/* One of its kernels as a model or a person is shown it: of a whole program, the kernel and what it
+ * needs. */
+char *kb_run_excerpt(const kb_run *run, const char *source);
+
 /* C for a run on the CPU, and CUDA for one on a GPU. */
 kb_language kb_run_native_language(const kb_run *run);
 

@@ -107,6 +107,8 @@ char *kb_prompt_instructions(const kb_run *run, const cJSON *device)
          g_strchomp(fill(run, problem->task ? "python_task" : "python_call", values)));
     give(values, "python", g_strchomp(fill(run, "python", values)));
     give(values, "architecture", fill(run, target, values));
+    bool helps = run->policy->helpers && strcmp(target, "sm_90a") == 0;
+    give(values, "helpers", fill(run, helps ? "helpers" : "", values));
     give(values, "language",
          g_strchomp(fill(run, kb_audience_names[kb_run_audience(run)], values)));
     g_autofree char *system = fill(run, "system", values), *hint = hint_for(run);
@@ -201,7 +203,8 @@ char *kb_prompt_request(const kb_run *run, const kb_attempt *attempt)
     const kb_strategy *strategy =
         run->policy->known->pdata[kb_policy_find_strategy(run->policy, attempt->strategy)];
     g_autoptr(GHashTable) values = new_values();
-    give(values, "parent", fenced_kernel(run, parent->source));
+    g_autofree char *shown = kb_run_excerpt(run, parent->source);
+    give(values, "parent", fenced_kernel(run, shown));
     bool translates = kb_run_language_of(run, parent->source) != kb_run_language(run);
     give(values, "translate", fill(run, translates ? "translate" : "", values));
     give(values, "strategy", g_strdup(strategy->name));
