@@ -38,6 +38,10 @@ static const struct command {
     {"logs", "RUN", "Show what happened in a run.", KB_TAKES(WATCH) | KB_TAKES(STEP),
      kb_command_logs},
     {"cancel", "RUN...", "Stop runs, keeping their best so far.", 0, kb_command_cancel},
+    {"init", "FILE", "Turn a file of your own into a problem, and judge it.",
+     JUDGE_OPTIONS | MODEL_OPTIONS | KB_TAKES(KERNEL) | KB_TAKES(LINE) | KB_TAKES(IN_PLACE) |
+         KB_TAKES(OUT),
+     kb_command_init},
     {"judge", "PROBLEM [CANDIDATE...]", "Check and time candidates, with no model.",
      JUDGE_OPTIONS | KB_TAKES(TUNE) | KB_TAKES(THOROUGH) | KB_TAKES(REPLAY) | KB_TAKES(TF32) |
          KB_TAKES(TRACE) | KB_TAKES(EACH),

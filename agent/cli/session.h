@@ -50,6 +50,7 @@ bool kb_command_submit(kb_session *session, GError **error);
 bool kb_command_status(kb_session *session, GError **error);
 bool kb_command_logs(kb_session *session, GError **error);
 bool kb_command_cancel(kb_session *session, GError **error);
+bool kb_command_init(kb_session *session, GError **error);
 bool kb_command_judge(kb_session *session, GError **error);
 bool kb_command_profile(kb_session *session, GError **error);
 bool kb_command_report(kb_session *session, GError **error);
