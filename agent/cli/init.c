@@ -130,21 +130,19 @@ static bool read_file(job *self, const char *file, GError **error)
     draft->in_place = options->values[KB_OPTION_IN_PLACE];
     place_problem(options, draft);
     const char *given = options->values[KB_OPTION_LINE] ? options->values[KB_OPTION_LINE] : "";
-    if (!kb_draft_give(draft, given, KB_FROM_USER, error) ||
+    g_autofree char *for_compiler =
+        kb_code_replace("(?i)^(?!\\W*(kband\\W+)?(include|define|flags)\\b).*", given, "");
+    if (!kb_draft_give(draft, for_compiler, KB_FROM_USER, error) ||
         (language != KB_LANGUAGE_PYTHON && !(self->project = kb_find_build(draft, text, error))))
         return false;
     self->outline = kb_outline_new(absolute, text, draft->language, self->project);
     if (!choose_function(self, error))
         return false;
     place_problem(options, draft);
-    /* The given lines come last, so that each takes the place of the one that it replaces. */
-    g_ptr_array_set_size(draft->lines, 0);
+
     add_code(self, text);
     kb_describe(self->outline, draft);
-    if (!check_place(draft, error) || !kb_draft_give(draft, given, KB_FROM_USER, error))
-        return false;
-    g_autoptr(kb_project) again = self->project ? kb_find_build(draft, text, NULL) : NULL;
-    return true;
+    return check_place(draft, error) && kb_draft_give(draft, given, KB_FROM_USER, error);
 }
 
 static bool judge_draft(job *self, GError **error)

@@ -68,7 +68,9 @@ void kb_ask_for_holes(kb_draft *draft, GCancellable *cancel)
             return;
         g_autofree char *filled = g_strconcat(before, answer, *holes + strlen(before) + 1, NULL);
         g_autoptr(GError) error = NULL;
-        if (!kb_draft_give(draft, filled, KB_FROM_USER, &error))
+        if (g_str_has_prefix(filled, "case "))
+            kb_draft_fill_sizes(draft, filled + strlen("case "), KB_FROM_USER);
+        else if (!kb_draft_give(draft, filled, KB_FROM_USER, &error))
             kb_note("%s", error->message);
     }
 }

@@ -138,6 +138,10 @@ static bool add_missing(kb_draft *draft, const kb_project *project, const char *
                         const char *text, const GPtrArray *ancestors, GHashTable *searched)
 {
     g_autoptr(kb_outline) outline = kb_outline_new(file, text, draft->language, project);
+    g_autofree char *lines = kb_draft_lines(draft);
+    if (draft->language == KB_LANGUAGE_CUDA && kb_outline_function(outline, "lerp") &&
+        !strstr(lines, "-std="))
+        kb_draft_add(draft, "C++20 has a lerp of its own", "flags -std=c++17");
     KB_EACH(kb_item, item, outline->items) {
         g_autofree char *name =
             item->kind == KB_ITEM_IMPORT

@@ -265,16 +265,19 @@ bool kb_read_declaration(kb_trace *trace, const char **at, kb_term *argument)
     bool is_const = false, declared = false;
     const char *type = kb_read_type(trace, &rest, &is_const);
     for (; type && (!declared || kb_scan_token(&rest, ",")); declared = true, *at = rest) {
+        bool to_function = strcmp(type, "void") == 0 && kb_scan_token(&rest, "(");
         int stars = 0;
         for (; kb_scan_token(&rest, "*"); stars++)
             skip_qualifiers(trace, &rest);
         bool by_reference = kb_scan_token(&rest, "&");
         const char *name = kb_pool_keep(&trace->pool, kb_scan_name(&rest));
+        if (to_function && kb_scan_token(&rest, ")") && !kb_scan_end(&rest))
+            rest = kb_code_skip_brackets(rest);
         if (!name || (!kb_scan_end(&rest) && !strchr("=,;([{:", *rest)))
             break;
         kb_term *array = read_array(trace, &rest, stars ? "size_t" : type);
         kb_term *variable = kb_trace_define(trace, trace->frame.variables, name, NULL);
-        variable->is_pointer = stars || array;
+        variable->is_pointer = (stars && !to_function) || array;
         variable->is_const = is_const;
         variable->type = stars > 1 ? "pointer" : type;
         if (argument && (argument->kind || !(array || *rest == '=')))

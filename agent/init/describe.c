@@ -174,15 +174,18 @@ static void find_dimensions(writer *self, const kb_term *bytes, const char *elem
                             GPtrArray *dimensions)
 {
     gather_factors(bytes, dimensions);
-    int size = element ? kb_type_find(element)->format.size * lanes : 0;
+    int scalar = element ? kb_type_find(element)->format.size : 0, size = scalar * lanes;
     int found = -1;
     KB_EACH(kb_term, factor, dimensions) {
         if (factor->kind == KB_TERM_LITERAL && (factor->type || found < 0) &&
-            (size ? kb_term_equals(factor, size) : factor->type != NULL))
+            (size ? kb_term_equals(factor, size) || (factor->type && kb_term_equals(factor, scalar))
+                  : factor->type != NULL))
             found = (int)factor_index;
     }
     if (found >= 0) {
-        g_ptr_array_remove_index(dimensions, (guint)found);
+        /* Floats that the kernel takes as float4s keep their own shape. */
+        lanes =
+            kb_term_equals(g_ptr_array_remove_index(dimensions, (guint)found), size) ? lanes : 1;
     } else if (size != 1) {
         g_ptr_array_set_size(dimensions, 1);
         dimensions->pdata[0] = size ? kb_term_apply(self->pool, "/", (kb_term *)bytes,
@@ -193,7 +196,7 @@ static void find_dimensions(writer *self, const kb_term *bytes, const char *elem
         g_ptr_array_add(dimensions, kb_term_integer(self->pool, 1));
     /* A width is the length of a row, wherever it stands in the product. */
     const kb_term *first = dimensions->pdata[0];
-    if (dimensions->len == 2 &&
+    if (dimensions->len == 2 && is_leaf(dimensions->pdata[1]) &&
         kb_code_has("(?i)\\.x$|^n?_?x$|width|cols|[a-z](?-i)W$", first->text))
         g_ptr_array_add(dimensions, g_ptr_array_remove_index(dimensions, 0));
     if (lanes > 1)
@@ -262,6 +265,9 @@ static void add_buffers(writer *self)
             g_hash_table_contains(self->names, parameter->value))
             continue;
         g_hash_table_remove(self->taken, parameter->text);
+        /* What was not seen may be anything. */
+        if (self->trace->cut_short && !parameter->is_const)
+            parameter->value->read = parameter->value->written = true;
         buffer each = measure(self, parameter->value, parameter->text, parameter->type);
         has_output |= each.written;
         all_measured &= !strchr(each.shape, '?');
@@ -321,9 +327,31 @@ static const char *print_arguments(writer *self)
     return text;
 }
 
+/* With the namespaces around it. */
+static const char *full_name(writer *self)
+{
+    const kb_item *function = kb_outline_function(self->trace->outline, self->draft->function);
+    g_autoptr(GPtrArray) around = g_ptr_array_new();
+    KB_EACH(kb_item, item, self->trace->outline->items) {
+        if (item == function)
+            break;
+        if (item->kind == KB_ITEM_OPEN)
+            g_ptr_array_add(around, item);
+        else if (item->kind == KB_ITEM_CLOSE && around->len)
+            g_ptr_array_remove_index(around, around->len - 1);
+    }
+    const char *name = self->draft->function;
+    for (guint i = around->len; i-- > 0;) {
+        g_autofree char *space =
+            kb_code_find("\\bnamespace\\s+([\\w:]+)", ((kb_item *)around->pdata[i])->code);
+        name = space ? kb_pool_format(self->pool, "%s::%s", space, name) : name;
+    }
+    return name;
+}
+
 static const char *print_function(writer *self)
 {
-    const char *text = self->draft->function;
+    const char *text = full_name(self);
     const GPtrArray *templates = self->trace->templates->parts;
     KB_EACH(kb_term, parameter, templates) {
         const kb_term *value = parameter->value;
@@ -395,10 +423,14 @@ static unsigned depends_on(const writer *self, const kb_term *term)
     unsigned found = 0;
     if (g_hash_table_contains(self->sizes, term))
         return ON_SIZE;
+    if (term->kind == KB_TERM_LITERAL)
+        return term->known ? 0 : ON_OTHER;
     if (is_leaf(term)) {
         bool is_knob = term->kind == KB_TERM_CHOICE ||
                        kb_term_part(self->pool, term, 0)->kind == KB_TERM_CHOICE;
-        return is_knob ? g_hash_table_contains(self->names, term) ? ON_KNOB : ON_OTHER : 0;
+        if (!g_hash_table_contains(self->names, term))
+            return is_knob || !term->known ? ON_OTHER : 0;
+        return is_knob ? ON_KNOB : 0;
     }
     KB_EACH(kb_term, part, term->parts)
         found |= depends_on(self, part);
@@ -409,11 +441,14 @@ static void add_conditions(writer *self)
 {
     int count = 0;
     KB_EACH(kb_term, condition, self->trace->conditions->parts) {
-        unsigned on =
-            condition->known && !kb_term_equals(condition, 0) ? depends_on(self, condition) : 0;
-        if (on && on < ON_OTHER && count++ < MAX_CONDITIONS)
+        unsigned on = condition->kind == KB_TERM_OPERATION && !kb_term_equals(condition, 0)
+                          ? depends_on(self, condition)
+                          : 0;
+        const char *text =
+            on && on < ON_OTHER && count++ < MAX_CONDITIONS ? print(self, condition, 0) : NULL;
+        if (text && !kb_code_has("^(.*) == \\1$", text))
             kb_draft_add(self->draft, note_of(self, condition->place), "%s %s",
-                         on & ON_KNOB ? "require" : "assume", print(self, condition, 0));
+                         on & ON_KNOB ? "require" : "assume", text);
     }
 }
 
@@ -421,15 +456,15 @@ static void add_conditions(writer *self)
 static void join_equal_sizes(const writer *self)
 {
     KB_EACH(kb_term, condition, self->trace->conditions->parts) {
-        if (!kb_term_is(condition, "==") || !kb_term_equals(condition, 1))
+        if (!kb_term_is(condition, "==") || kb_term_equals(condition, 0))
             continue;
         kb_term *a = (kb_term *)unwrap(condition->parts->pdata[0]),
                 *b = (kb_term *)unwrap(condition->parts->pdata[1]);
         if (a != b && a->kind == KB_TERM_NAMED && b->kind == KB_TERM_NAMED && !b->fixed &&
-            a->weight <= b->weight)
+            a->weight <= b->weight && a->known == b->known)
             b->parts->pdata[0] = a;
         if (unwrap(b) == a)
-            condition->known = false;
+            condition->kind = KB_TERM_UNKNOWN;
     }
 }
 

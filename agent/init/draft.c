@@ -91,7 +91,8 @@ static void put(kb_draft *draft, line *added, GPtrArray *fresh)
         bool same = strcmp(old->subject, added->subject) == 0 &&
                     !(fresh && g_ptr_array_find(fresh, old, NULL));
         /* What the file insists on adds up. */
-        if (same && !fresh && old->author == KB_FROM_FILE && *old->subject == ' ')
+        if (same && old->author == KB_FROM_FILE && added->author < KB_FROM_USER &&
+            kb_is_one_of(old->keyword, "assume flags"))
             same = strcmp(old->text, added->text) == 0;
         if (same && (!fresh || old->author > added->author)) {
             line_free(added);
@@ -135,6 +136,24 @@ static void add_sizes_of(kb_draft *draft, const char *text)
         kb_draft_add(draft, NULL, "size %s=?", name);
 }
 
+void kb_draft_fill_sizes(kb_draft *draft, const char *text, kb_author author)
+{
+    g_autoptr(GPtrArray) pairs = kb_split_assignments(text, NULL);
+    KB_EACH(line, size, draft->lines) {
+        bool is_open = strcmp(size->keyword, "size") == 0 &&
+                       (size->author == author || g_str_has_suffix(size->text, "=?"));
+        for (guint i = 0; is_open && pairs && i < pairs->len; i += 2) {
+            if (strcmp(pairs->pdata[i], size->subject) != 0)
+                continue;
+            g_autofree char *filled = g_strconcat(size->subject, "=", pairs->pdata[i + 1], NULL);
+            draft->lines->pdata[size_index] =
+                line_new("size", filled, author == KB_FROM_MODEL ? KB_DRAFTED : NULL, author);
+            line_free(size);
+            break;
+        }
+    }
+}
+
 bool kb_draft_give(kb_draft *draft, const char *lines, kb_author author, GError **error)
 {
     g_autofree char *clean = kb_text_clean(lines);
@@ -161,6 +180,11 @@ bool kb_draft_give(kb_draft *draft, const char *lines, kb_author author, GError 
         put(draft, line_new(given->keyword, given->text, note, author), fresh);
         if (kb_is_one_of(given->keyword, "in out inout"))
             add_sizes_of(draft, given->text);
+    }
+    /* The user's own `case` stands, and takes from the model's only what it lacks. */
+    KB_EACH(kb_directive, given, directives) {
+        if (author == KB_FROM_MODEL && kb_directive_is(given, "case"))
+            kb_draft_fill_sizes(draft, given->text, author);
     }
     return true;
 }

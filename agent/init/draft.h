@@ -30,6 +30,9 @@ void kb_draft_add(kb_draft *draft, const char *note, const char *format, ...) G_
 /* Takes lines, with or without `kband:`, each replacing any about the same thing. */
 bool kb_draft_give(kb_draft *draft, const char *lines, kb_author author, GError **error);
 
+/* Gives values, as in "a=1 b=2", to sizes that have none. */
+void kb_draft_fill_sizes(kb_draft *draft, const char *text, kb_author author);
+
 /* The lines as comments of the draft's language. */
 char *kb_draft_lines(const kb_draft *draft);
 

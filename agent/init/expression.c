@@ -72,6 +72,23 @@ static const char *read_cast(kb_trace *trace, const char **at)
     return type;
 }
 
+/* Reads what follows `sizeof`, which is not evaluated. */
+static kb_term *read_sizeof(kb_trace *trace, const char **at)
+{
+    const char *rest = *at;
+    bool bracketed = kb_scan_token(&rest, "(");
+    const char *type = bracketed ? read_cast(trace, &rest) : NULL;
+    bool is_element = !type && kb_scan_token(&rest, "*");
+    const char *name = type ? NULL : kb_pool_keep(&trace->pool, kb_scan_name(&rest));
+    *at = bracketed ? kb_code_skip_brackets(strchr(*at, '(')) : rest;
+    if (name) {
+        kb_term *variable = kb_trace_find(trace, name);
+        is_element |= kb_scan_token(&rest, "[");
+        type = is_element || !variable->is_pointer ? variable->type : NULL;
+    }
+    return kb_size_of(trace, type);
+}
+
 static kb_term *read_name(kb_trace *trace, const char **at, const char *name)
 {
     static const char *const constants[][2] = {
@@ -84,11 +101,8 @@ static kb_term *read_name(kb_trace *trace, const char **at, const char *name)
     const char *rest = *at, *inside = NULL;
     if (trace->python)
         return kb_trace_find(trace, name);
-    if (strcmp(name, "sizeof") == 0 && kb_scan_token(&rest, "(") &&
-        (inside = read_cast(trace, &rest))) {
-        *at = rest;
-        return kb_size_of(trace, inside);
-    }
+    if (strcmp(name, "sizeof") == 0)
+        return read_sizeof(trace, at);
     if (strcmp(name, "new") == 0 && (inside = kb_read_type(trace, at, NULL)) &&
         kb_scan_token(at, "[")) {
         kb_term *arguments = kb_read_list(trace, at);
@@ -182,7 +196,9 @@ static kb_term *read_call(kb_trace *trace, const char **at, kb_term *function, k
     function = kb_trace_value(trace, function);
     kb_term *arguments = kb_read_list(trace, at);
     const char *name = function->kind == KB_TERM_WORD ? function->text : "";
-    kb_term *result = *name ? kb_trace_call(trace, function, arguments, launch) : NULL;
+    /* A project's stand-in for an intrinsic does what the intrinsic does. */
+    bool is_own = *name && (launch || !g_str_has_prefix(name, "__"));
+    kb_term *result = is_own ? kb_trace_call(trace, function, arguments, launch) : NULL;
     return result ? result : kb_library_call(trace, name + (*name == '.'), arguments);
 }
 

@@ -7,11 +7,16 @@
 
 #include <math.h>
 
-#define READERS "load __ldg __ldca __ldcg __ldcs __ldcv __ldlu printf sizeof"
+#define READERS "load __ldg __ldca __ldcg __ldcs __ldcv __ldlu printf"
 #define WRITERS "store __stcg __stcs __stwb __stwt store_matrix_sync"
 
-static kb_term *without_cast(kb_term *term)
+/* The whole number behind `(float)n` or `256.0`. */
+static kb_term *as_whole(kb_pool *pool, kb_term *term)
 {
+    double number = kb_value_number(term->number);
+    if (term->kind == KB_TERM_LITERAL && term->known && fabs(number) < G_MAXINT &&
+        number == floor(number))
+        return kb_term_integer(pool, (int64_t)number);
     return kb_term_is(term, "(double)") ? term->parts->pdata[0] : term;
 }
 
@@ -22,8 +27,7 @@ static kb_term *fold(kb_pool *pool, const char *name, kb_term *a, kb_term *b)
     bool is_power = kb_is_one_of(name, "pow powf **");
     if (!a->known || (is_power && !b->known))
         return kb_term_unknown(pool);
-    kb_term_fix(a);
-    kb_term_fix(b);
+
     double result = is_power       ? pow(x, y)
                     : *name == 'l' ? log2(x)
                     : *name == 'c' ? ceil(x)
@@ -42,13 +46,17 @@ static kb_term *calculate(kb_trace *trace, const char *name, kb_term *a, kb_term
     if (kb_is_one_of(name, "sqrt sqrtf"))
         return kb_term_apply(pool, "sqrt", a, NULL, NULL);
     if (kb_is_one_of(name, "ceil ceilf") && kb_term_is(a, "/") && a->number.kind == KB_REAL) {
-        kb_term *ratio = kb_term_apply(pool, "cdiv", without_cast(a->parts->pdata[0]),
-                                       without_cast(a->parts->pdata[1]), NULL);
+        kb_term *ratio = kb_term_apply(pool, "cdiv", as_whole(pool, a->parts->pdata[0]),
+                                       as_whole(pool, a->parts->pdata[1]), NULL);
         if (ratio->known)
             return ratio;
     }
-    if (kb_is_one_of(name, "pow powf ** log2 log2f ceil ceilf floor floorf"))
+    if (kb_is_one_of(name, "pow powf ** log2 log2f ceil ceilf floor floorf")) {
+        /* What the function works out for itself is in no line. */
+        if (!trace->frame.watching)
+            kb_term_fix(kb_term_of(pool, KB_TERM_OPERATION, a, b, NULL));
         return fold(pool, name, a, b);
+    }
     if (kb_is_one_of(name, "rand random lrand48 drand48"))
         return kb_term_of(pool, KB_TERM_RANDOM, kb_term_literal(pool, *name == 'd' ? "0.0" : "0"),
                           kb_term_literal(pool, *name == 'd' ? "1.0" : "2147483647"), NULL);
@@ -110,15 +118,12 @@ kb_term *kb_library_call(kb_trace *trace, const char *name, kb_term *arguments)
     if (kb_is_one_of(name, "cast data get raw_pointer_cast constexpr make_block_ptr advance "
                            "__builtin_assume_aligned"))
         return a;
-    if (strcmp(name, "sizeof") == 0 && arguments->parts->len == 1) {
-        const kb_term *operand = arguments->parts->pdata[0];
-        return kb_size_of(trace, operand->kind == KB_TERM_ELEMENT ? operand->value->type : NULL);
-    }
     if (strcmp(name, "size") == 0 && a->kind == KB_TERM_MEMORY &&
         kb_term_is(b = kb_term_part(pool, a, 0), "*"))
         return b->parts->pdata[0];
     bool copies = kb_is_one_of(name, "memcpy memmove cudaMemcpy cudaMemcpyAsync");
-    if (kb_is_one_of(name, "assert static_assert") && a->known && !kb_term_equals(a, 0)) {
+    if (kb_is_one_of(name, "assert static_assert") &&
+        (a->known || trace->frame.doubt == trace->frame.entry_doubt)) {
         g_ptr_array_add(trace->conditions->parts, a);
     } else if (copies || kb_is_one_of(name, "memset cudaMemset cudaMemsetAsync")) {
         kb_trace_touch(trace, b, true, false);

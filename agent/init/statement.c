@@ -8,6 +8,9 @@
 /* Code whose condition tells which shapes the launch is meant for. */
 #define DECISIVE "\\b(exit|abort|throw|raise|return)\\b|<<<"
 
+/* Code that surely gives up. */
+#define FATAL "(?s)\\A(?!.*\\b(if|switch)\\b).*\\b(exit|abort|throw|raise)\\b"
+
 static kb_answer decide(const kb_trace *trace, const kb_term *condition)
 {
     bool bold = trace->boldness > (strstr(trace->pool.place.item->code, trace->target) != NULL);
@@ -20,10 +23,11 @@ static kb_answer decide(const kb_trace *trace, const kb_term *condition)
 static void note_branch(kb_trace *trace, kb_term *condition, kb_answer answer, const char *start,
                         const char *end)
 {
-    if (answer == KB_MAYBE || trace->frame.watching)
+    bool is_conditional = trace->frame.doubt > trace->frame.entry_doubt;
+    if (!condition->kind || trace->frame.watching || (answer == KB_MAYBE && is_conditional))
         return;
     g_autofree char *code = g_strndup(start, (gsize)(end - start));
-    if (kb_code_has(DECISIVE, code))
+    if (kb_code_has(answer == KB_MAYBE ? FATAL : DECISIVE, code))
         g_ptr_array_add(trace->conditions->parts,
                         answer == KB_YES ? condition
                                          : kb_term_apply(&trace->pool, "!", condition, NULL, NULL));
@@ -50,7 +54,7 @@ static void walk_if(kb_trace *trace, const char **at, bool live)
     kb_term *condition = read_condition(trace, at, live);
     kb_answer answer = decide(trace, condition);
     const char *start = *at, *end = start;
-    if (answer != KB_MAYBE)
+    if (condition->kind)
         kb_walk_c(trace, &end, false);
     note_branch(trace, condition, answer, start, end);
     trace->frame.doubt += answer == KB_MAYBE;
@@ -71,8 +75,10 @@ static void walk_switch(kb_trace *trace, const char **at, bool live)
         if (kb_scan_keyword(&rest, "case")) {
             kb_term *label = kb_trace_value(trace, kb_read_expression(trace, &rest));
             kb_term *same = kb_term_apply(&trace->pool, "==", value, label, NULL);
-            if (decided && kb_term_equals(same, 1))
-                note_branch(trace, same, taken = matched = true, rest, MAX(rest, *at));
+            if (decided && kb_term_equals(same, 1)) {
+                taken = matched = true;
+                note_branch(trace, same, KB_YES, rest, MAX(rest, *at));
+            }
         } else if (kb_scan_keyword(&rest, "default")) {
             taken |= !matched;
         } else if (kb_scan_keyword(&rest, "break")) {
@@ -238,7 +244,8 @@ static void walk_suite(kb_trace *trace, const char *word, const char *head, cons
         kb_term *condition = kb_read_text(trace, strcmp(word, "else") == 0 ? "1" : head);
         answer = *taken == KB_YES ? KB_NO : decide(trace, condition);
         answer = answer == KB_YES && *taken == KB_MAYBE ? KB_MAYBE : answer;
-        note_branch(trace, condition, *taken == KB_NO ? answer : KB_MAYBE, body, end);
+        if (*taken == KB_NO)
+            note_branch(trace, condition, answer, body, end);
         *taken = answer == KB_NO ? *taken : answer;
     }
     char *counter = g_strdup(head), *values = kb_split_at_keyword(counter, "in");

@@ -97,6 +97,19 @@ static kb_term *create(kb_trace *trace, const char *name, const kb_term *argumen
     return tensor;
 }
 
+/* torch.tensor() of lists of numbers. */
+static kb_term *from_lists(kb_trace *trace, const kb_term *list, const char *type)
+{
+    kb_term *tensor = kb_term_new(&trace->pool, KB_TERM_MEMORY, "");
+    for (; list->kind == KB_TERM_LIST && list->parts->len && tensor->parts->len < KB_MAX_RANK;
+         list = list->parts->pdata[0])
+        g_ptr_array_add(tensor->parts,
+                        as_size(trace, kb_term_integer(&trace->pool, list->parts->len)));
+    tensor->type = type || !list->known ? type : list->number.kind == KB_REAL ? "f32" : "i64";
+    tensor->value = kb_term_unknown(&trace->pool);
+    return tensor;
+}
+
 static kb_term *reduce(kb_trace *trace, const kb_term *arguments, const char *type)
 {
     const kb_term *keep = kb_term_member(arguments, "keepdim"),
@@ -170,6 +183,8 @@ kb_term *kb_tensor_call(kb_trace *trace, const char *name, kb_term *arguments)
                      "rand randn randint empty zeros ones full rand_like randn_like empty_like "
                      "zeros_like ones_like full_like new_empty new_zeros"))
         return create(trace, name, arguments, type);
+    if (strcmp(name, "tensor") == 0)
+        return from_lists(trace, a, dtype ? type : NULL);
     if (a->kind != KB_TERM_MEMORY)
         return NULL;
     if (kb_is_one_of(name, "shape size numel len dtype"))
@@ -190,13 +205,21 @@ kb_term *kb_tensor_call(kb_trace *trace, const char *name, kb_term *arguments)
         kb_trace_touch(trace, a, true, false);
         return converted;
     }
+    if (kb_is_one_of(name,
+                     "view reshape view_as flatten squeeze unsqueeze transpose permute t T")) {
+        kb_term *view = shaped(
+            trace, kb_is_one_of(name, "view reshape") ? arguments : kb_term_unknown(pool), 1, type);
+        view->base = a->base ? a->base : a;
+        return view;
+    }
     if (kb_is_one_of(name, "matmul mm add sub mul div maximum minimum"))
         return kb_tensor_operate(trace, kb_is_one_of(name, "matmul mm") ? "@" : "+", a, b);
-    kb_trace_touch(trace, a,
-                   !kb_is_one_of(name, "stride device is_cuda is_contiguous element_size"), false);
+    kb_trace_touch(
+        trace, a,
+        !kb_is_one_of(name, "stride device is_cuda is_contiguous element_size ndim dim data_ptr"),
+        false);
     if (kb_is_one_of(name, "sum mean var std amax amin logsumexp"))
         return reduce(trace, arguments, type);
-    if (kb_is_one_of(name, "view reshape"))
-        return shaped(trace, arguments, 1, type);
+
     return kb_is_one_of(name, KEEPS_SHAPE) ? like(trace, a, type) : kb_term_unknown(pool);
 }

@@ -37,6 +37,7 @@ struct kb_term {
     bool fixed;     /* Named: the code depends on this very value, so it is no size. */
     bool unnamed;   /* Named: by kband, until the program names it. */
     kb_term *value; /* Of memory: what fills it, or NULL. */
+    kb_term *base;  /* Of memory: what it is a view of, or NULL. */
     const char *type;
     bool is_pointer, is_const; /* Of a variable, as declared... */
     int doubt, loops;          /* ...and how deep in branches and loops. */

@@ -24,8 +24,10 @@ bool kb_head_has(const kb_item *function, const char *pattern)
 bool kb_trace_enter(kb_trace *trace)
 {
     bool found = trace->result && !trace->frame.watching;
-    if (found || --trace->work_left < 0 || trace->depth == MAX_DEPTH)
+    if (found || --trace->work_left < 0 || trace->depth == MAX_DEPTH) {
+        trace->cut_short |= trace->frame.watching;
         return false;
+    }
     trace->depth++;
     return true;
 }
@@ -91,6 +93,7 @@ void kb_trace_touch(kb_trace *trace, kb_term *memory, bool reads, bool writes)
 {
     if (memory->kind != KB_TERM_MEMORY || !trace->frame.watching)
         return;
+    memory = memory->base ? memory->base : memory;
     memory->read |= reads && !memory->written;
     memory->written |= writes;
 }
@@ -213,13 +216,22 @@ kb_term *kb_trace_call(kb_trace *trace, const kb_term *function, kb_term *argume
     if (!item)
         return NULL;
     bool arrives = is_target(trace, function) && !trace->parameters;
-    bool is_kernel = kb_head_has(item, KB_KERNEL_HEAD);
+    for (const kb_frame *outer = &trace->frame; outer; outer = outer->caller) {
+        if (outer->function == item) {
+            trace->cut_short |= trace->frame.watching;
+            return kb_term_unknown(&trace->pool);
+        }
+    }
+    bool is_kernel = (strstr(item->code, "__global__") || strchr(item->code, '@')) &&
+                     kb_head_has(item, KB_KERNEL_HEAD);
     if ((is_kernel && !arrives && !trace->frame.watching) || !kb_trace_enter(trace))
         return kb_term_unknown(&trace->pool);
     kb_frame caller = trace->frame, *frame = &trace->frame;
     kb_place call = trace->pool.place;
     guint condition_count = trace->conditions->parts->len;
     frame->variables = kb_term_new(&trace->pool, KB_TERM_LIST, "");
+    frame->function = item;
+    frame->caller = &caller;
     frame->result = NULL;
     frame->entry_doubt = frame->doubt;
     frame->has_pointers |= is_kernel;

@@ -2,12 +2,15 @@
 
 /* Steps through the user's program, without running it, until it calls one function, and then
  * through that function to see what it reads and writes. A loop is passed once, and a branch that
- * cannot be decided leaves earlier values as they were. Work and depth are bounded. */
+ * cannot be decided leaves earlier values as they were. Recursion is not followed, and work is
+ * bounded. */
 
 #include "agent/init/term.h"
 
-typedef struct {
+typedef struct kb_frame {
     kb_term *variables;
+    const kb_item *function;
+    const struct kb_frame *caller;
     kb_term *result; /* Once it has returned. */
     int doubt, loops, entry_doubt;
     bool watching;     /* Inside the function. */
@@ -33,6 +36,7 @@ typedef struct {
     kb_term *result;
     kb_term *conditions; /* What the program insists on. */
     kb_place call;
+    bool cut_short;      /* The function was not followed to its end. */
     bool needs_positive; /* It takes a root, a power or a logarithm. */
 } kb_trace;
 
