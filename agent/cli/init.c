@@ -145,7 +145,7 @@ static bool read_file(job *self, const char *file, GError **error)
     return check_place(draft, error) && kb_draft_give(draft, given, KB_FROM_USER, error);
 }
 
-static bool judge_draft(job *self, GError **error)
+static bool judge_as_it_is(job *self, GError **error)
 {
     g_clear_pointer(&self->verdict, cJSON_Delete);
     g_clear_pointer(&self->source, kb_source_free);
@@ -165,6 +165,23 @@ static bool judge_draft(job *self, GError **error)
                        kb_json_string(verdict, "verdict", ""),
                        kb_json_string(verdict, "message", ""));
     return (self->verdict = g_steal_pointer(&verdict)) != NULL;
+}
+
+/* Only running tells that a kernel leaves a border or padding alone. */
+static bool judge_draft(job *self, GError **error)
+{
+    g_autoptr(GError) fault = NULL;
+    if (judge_as_it_is(self, &fault))
+        return true;
+    g_autofree char *name = kb_code_find("the reference leaves (\\w+).* unwritten", fault->message);
+    if (!name || self->draft->language == KB_LANGUAGE_PYTHON ||
+        !kb_draft_keep_contents(self->draft, name))
+        return kb_fail_with(error, fault);
+    g_autofree char *warning = g_strdup_printf("`%s` is not written in full, so it is `inout`; if "
+                                               "it should be, check its shape and the grid",
+                                               name);
+    warn(self, warning);
+    return judge_draft(self, error);
 }
 
 /* The model gets a second try, with the first one's fault. */

@@ -114,8 +114,10 @@ static const char *print_leaf(writer *self, const kb_term *term)
     /* The kernel's own name for it is better than one that is made up. */
     KB_EACH(kb_term, parameter, self->trace->parameters->parts) {
         if (unwrap(parameter->value) == term &&
-            (term->unnamed || strchr(term->text, '.') || !term->known))
+            (term->unnamed || strchr(term->text, '.') || !term->known)) {
             wish = parameter->text;
+            break;
+        }
     }
     name = claim(self, term, wish);
     kb_draft_add(self->draft, term->known ? note_of(self, term->place) : NULL,
@@ -130,15 +132,21 @@ static const char *print(writer *self, const kb_term *term, int precedence)
     term = unwrap(term);
     if (is_leaf(term))
         return print_leaf(self, term);
+    /* A contract cannot rest on SM_COUNT. */
     if (term->kind != KB_TERM_OPERATION)
-        return term->kind == KB_TERM_LITERAL ? term->text : "?";
+        return term->kind == KB_TERM_LITERAL && (term->known || !self->in_shape) ? term->text : "?";
     kb_term *const *parts = (kb_term *const *)term->parts->pdata;
     bool is_function = g_ascii_isalpha(*term->text);
     int own = is_function             ? 0
               : term->parts->len == 1 ? UNARY_PRECEDENCE
                                       : kb_precedence(term->text);
-    const char *a = print(self, parts[0], own + (own == UNARY_PRECEDENCE || term->parts->len == 3));
-    const char *b = term->parts->len > 1 ? print(self, parts[1], own + !is_function) : NULL;
+    /* Few people know by heart how the operators on bits bind. */
+    int inner = kb_is_one_of(term->text, "& | ^ << >>") ? UNARY_PRECEDENCE : own;
+    const char *a =
+        print(self, parts[0], inner + (own == UNARY_PRECEDENCE || term->parts->len == 3));
+    const char *b = term->parts->len > 1
+                        ? print(self, parts[1], inner == own ? own + !is_function : inner)
+                        : NULL;
     if (is_function)
         return kb_pool_format(self->pool, "%s(%s%s%s)", term->text, a, b ? ", " : "", b ? b : "");
     const char *text =
@@ -177,9 +185,12 @@ static void find_dimensions(writer *self, const kb_term *bytes, const char *elem
     int scalar = element ? kb_type_find(element)->format.size : 0, size = scalar * lanes;
     int found = -1;
     KB_EACH(kb_term, factor, dimensions) {
-        if (factor->kind == KB_TERM_LITERAL && (factor->type || found < 0) &&
-            (size ? kb_term_equals(factor, size) || (factor->type && kb_term_equals(factor, scalar))
-                  : factor->type != NULL))
+        /* A sizeof of a wider type, as where floats became halves, still counts elements. */
+        int own_lanes = 1;
+        bool counts = kb_element_type(factor->type, &own_lanes) && own_lanes == 1 &&
+                      factor->number.integer >= scalar;
+        if (factor->kind == KB_TERM_LITERAL &&
+            (counts || (kb_term_equals(factor, size) && (factor->type || found < 0))))
             found = (int)factor_index;
     }
     if (found >= 0) {
@@ -261,14 +272,17 @@ static void add_buffers(writer *self)
     }
     self->in_shape = true;
     KB_EACH(kb_term, parameter, self->trace->parameters->parts) {
-        if (parameter->value->kind != KB_TERM_MEMORY ||
-            g_hash_table_contains(self->names, parameter->value))
+        kb_term *memory = kb_term_whole(parameter->value);
+        /* Parts of it may be left as they were. */
+        if (parameter->value->base && !memory->value)
+            memory->value = kb_term_unknown(self->pool);
+        if (memory->kind != KB_TERM_MEMORY || g_hash_table_contains(self->names, memory))
             continue;
         g_hash_table_remove(self->taken, parameter->text);
         /* What was not seen may be anything. */
         if (self->trace->cut_short && !parameter->is_const)
-            parameter->value->read = parameter->value->written = true;
-        buffer each = measure(self, parameter->value, parameter->text, parameter->type);
+            memory->read = memory->written = true;
+        buffer each = measure(self, memory, parameter->text, parameter->type);
         has_output |= each.written;
         all_measured &= !strchr(each.shape, '?');
         g_array_append_val(buffers, each);
@@ -319,7 +333,10 @@ static const char *print_arguments(writer *self)
     for (guint i = 0; i < count; i++) {
         const kb_term *parameter = parameters->pdata[i], *value = parameter->value;
         const char *argument =
-            value->kind == KB_TERM_MEMORY ? g_hash_table_lookup(self->names, value)
+            value->offset                   ? kb_pool_format(self->pool, "%s + %s",
+                                                             (char *)g_hash_table_lookup(self->names, value->base),
+                                                             print(self, value->offset, kb_precedence("*")))
+            : value->kind == KB_TERM_MEMORY ? g_hash_table_lookup(self->names, value)
             : g_strcmp0(parameter->type, "cudaStream_t") == 0 ? "CUDA_STREAM"
                                                               : print(self, value, 0);
         text = kb_pool_format(self->pool, "%s%s%s", text, i ? ", " : "", argument);
@@ -484,8 +501,7 @@ void kb_describe(const kb_outline *outline, kb_draft *draft)
         kb_term_fix(parameter->value);
     join_equal_sizes(&self);
     add_buffers(&self);
-    if (outline->language == KB_LANGUAGE_CUDA &&
-        kb_head_has(kb_outline_function(outline, draft->function), KB_KERNEL_HEAD)) {
+    if (trace->launches && outline->language == KB_LANGUAGE_CUDA) {
         add_launch(&self, grid, block);
     } else {
         const char *function = print_function(&self);

@@ -189,6 +189,19 @@ bool kb_draft_give(kb_draft *draft, const char *lines, kb_author author, GError 
     return true;
 }
 
+bool kb_draft_keep_contents(kb_draft *draft, const char *name)
+{
+    KB_EACH(line, each, draft->lines) {
+        if (each->author == KB_FROM_FILE && strcmp(each->keyword, "out") == 0 &&
+            strcmp(each->subject, name) == 0) {
+            g_free(each->keyword);
+            each->keyword = g_strdup("inout");
+            return true;
+        }
+    }
+    return false;
+}
+
 static bool has_name(const char *text, const char *name, const char *followed_by)
 {
     g_autofree char *pattern = g_strdup_printf("\\b%s\\b%s", name, followed_by);

@@ -33,6 +33,9 @@ bool kb_draft_give(kb_draft *draft, const char *lines, kb_author author, GError 
 /* Gives values, as in "a=1 b=2", to sizes that have none. */
 void kb_draft_fill_sizes(kb_draft *draft, const char *text, kb_author author);
 
+/* Makes an `out` that was read from the file an `inout`. False if there is none of this name. */
+bool kb_draft_keep_contents(kb_draft *draft, const char *name);
+
 /* The lines as comments of the draft's language. */
 char *kb_draft_lines(const kb_draft *draft);
 

@@ -7,6 +7,7 @@
 #include "profiler/source/code.h"
 
 static kb_term *read_unary(kb_trace *trace, const char **at);
+static kb_term *operate(kb_trace *trace, const char *operation, kb_term *a, kb_term *b);
 
 const char *kb_skip_to(const char *at, const char *stops)
 {
@@ -146,7 +147,22 @@ static kb_term *read_primary(kb_trace *trace, const char **at)
     return name ? read_name(trace, at, name) : kb_term_unknown(&trace->pool);
 }
 
-static kb_term *element_of(kb_trace *trace, kb_term *term, const kb_term *index)
+/* `memory + offset` or `memory - offset`. Within the function only the memory matters. */
+static kb_term *move(kb_trace *trace, kb_term *memory, const char *sign, kb_term *offset)
+{
+    if (trace->frame.watching || !offset ||
+        (offset->kind != KB_TERM_NAMED && kb_term_equals(offset, 0)))
+        return memory;
+    kb_term *view = kb_term_new(&trace->pool, KB_TERM_MEMORY, "");
+    view->base = kb_term_whole(memory);
+    view->type = memory->type;
+    view->offset = memory->offset ? kb_term_apply(&trace->pool, sign, memory->offset, offset, NULL)
+                   : *sign == '-' ? kb_term_unknown(&trace->pool)
+                                  : offset;
+    return view;
+}
+
+static kb_term *element_of(kb_trace *trace, kb_term *term, kb_term *index)
 {
     if (term->kind == KB_TERM_ELEMENT)
         return term;
@@ -160,7 +176,7 @@ static kb_term *element_of(kb_trace *trace, kb_term *term, const kb_term *index)
     if (term->kind != KB_TERM_MEMORY)
         return term->kind == KB_TERM_WORD ? term : kb_term_unknown(&trace->pool);
     kb_term *element = kb_term_new(&trace->pool, KB_TERM_ELEMENT, "");
-    element->value = term;
+    element->value = move(trace, term, "+", index);
     return element;
 }
 
@@ -222,8 +238,7 @@ static kb_term *read_postfix(kb_trace *trace, const char **at)
             term = read_member(trace, at, element_of(trace, term, NULL));
         } else if (kb_scan_token(at, "++") || kb_scan_token(at, "--")) {
             kb_term *old = kb_trace_value(trace, term);
-            kb_trace_assign(trace, term,
-                            old->kind == KB_TERM_MEMORY ? old : kb_term_unknown(&trace->pool));
+            kb_trace_assign(trace, term, operate(trace, "+", old, kb_term_unknown(&trace->pool)));
             term = old;
         } else {
             break;
@@ -273,8 +288,8 @@ static kb_term *operate(kb_trace *trace, const char *operation, kb_term *a, kb_t
         if (!trace->frame.has_pointers)
             return kb_tensor_operate(trace, operation, a, b);
         return !kb_is_one_of(operation, "+ -") ? kb_term_unknown(pool)
-               : a->kind == KB_TERM_MEMORY     ? a
-                                               : b;
+               : a->kind == KB_TERM_MEMORY     ? move(trace, a, operation, b)
+                                               : move(trace, b, operation, a);
     }
     if (strcmp(operation, "**") == 0)
         return kb_library_call(trace, "**", kb_term_of(pool, KB_TERM_LIST, a, b, NULL));

@@ -129,7 +129,8 @@ kb_term *kb_library_call(kb_trace *trace, const char *name, kb_term *arguments)
         kb_trace_touch(trace, b, true, false);
         kb_trace_touch(trace, a, false, true);
         if (a->kind == KB_TERM_MEMORY && !trace->frame.watching)
-            a->value = b->kind == KB_TERM_MEMORY && b->value ? b->value : b;
+            kb_term_whole(a)->value =
+                b->kind == KB_TERM_MEMORY && kb_term_whole(b)->value ? kb_term_whole(b)->value : b;
     } else {
         call_blindly(trace, name, arguments);
     }

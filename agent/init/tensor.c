@@ -209,7 +209,7 @@ kb_term *kb_tensor_call(kb_trace *trace, const char *name, kb_term *arguments)
                      "view reshape view_as flatten squeeze unsqueeze transpose permute t T")) {
         kb_term *view = shaped(
             trace, kb_is_one_of(name, "view reshape") ? arguments : kb_term_unknown(pool), 1, type);
-        view->base = a->base ? a->base : a;
+        view->base = kb_term_whole(a);
         return view;
     }
     if (kb_is_one_of(name, "matmul mm add sub mul div maximum minimum"))

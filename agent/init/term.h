@@ -34,10 +34,10 @@ struct kb_term {
     int weight; /* How many terms it would print as. */
     bool known;
     kb_value number;
-    bool fixed;     /* Named: the code depends on this very value, so it is no size. */
-    bool unnamed;   /* Named: by kband, until the program names it. */
-    kb_term *value; /* Of memory: what fills it, or NULL. */
-    kb_term *base;  /* Of memory: what it is a view of, or NULL. */
+    bool fixed;             /* Named: the code depends on this very value, so it is no size. */
+    bool unnamed;           /* Named: by kband, until the program names it. */
+    kb_term *value;         /* Of memory: what fills it, or NULL. */
+    kb_term *base, *offset; /* Of memory that is a view, and in C how many elements in. */
     const char *type;
     bool is_pointer, is_const; /* Of a variable, as declared... */
     int doubt, loops;          /* ...and how deep in branches and loops. */
@@ -75,6 +75,12 @@ kb_term *kb_term_part(kb_pool *pool, const kb_term *term, int64_t position);
 
 /* The last variable of this name in a list, or NULL. */
 kb_term *kb_term_member(const kb_term *list, const char *name);
+
+/* The memory that this is a view of, or else the term itself. */
+static inline kb_term *kb_term_whole(kb_term *term)
+{
+    return term->base ? term->base : term;
+}
 
 bool kb_term_is(const kb_term *term, const char *operation);
 bool kb_term_equals(const kb_term *term, double number);

@@ -93,7 +93,7 @@ void kb_trace_touch(kb_trace *trace, kb_term *memory, bool reads, bool writes)
 {
     if (memory->kind != KB_TERM_MEMORY || !trace->frame.watching)
         return;
-    memory = memory->base ? memory->base : memory;
+    memory = kb_term_whole(memory);
     memory->read |= reads && !memory->written;
     memory->written |= writes;
 }
@@ -105,7 +105,7 @@ kb_term *kb_trace_value(kb_trace *trace, kb_term *term)
     if (term->kind != KB_TERM_ELEMENT)
         return term;
     kb_trace_touch(trace, term->value, true, false);
-    kb_term *data = term->value->value;
+    kb_term *data = kb_term_whole(term->value)->value;
     return data && data->kind == KB_TERM_RANDOM ? data : kb_term_unknown(&trace->pool);
 }
 
@@ -122,7 +122,8 @@ void kb_trace_assign(kb_trace *trace, kb_term *place, kb_term *value)
         place = place->value;
     if (place->kind == KB_TERM_ELEMENT) {
         kb_trace_touch(trace, place->value, false, true);
-        place->value->value = frame->watching ? place->value->value : value;
+        if (!frame->watching)
+            kb_term_whole(place->value)->value = value;
     }
     if (place->kind != KB_TERM_VARIABLE || is_target(trace, place->value))
         return;
@@ -174,6 +175,8 @@ static void note_call(kb_trace *trace, guint template_count, kb_term *launch, kb
         if (variable->is_pointer && value->kind != KB_TERM_MEMORY && !value->known &&
             (!trace->python || value->kind <= KB_TERM_NAMED))
             value = variable->value = kb_term_new(&trace->pool, KB_TERM_MEMORY, "");
+        /* A view of a tensor is passed as a tensor of its own. */
+        value->base = trace->python ? NULL : value->base;
         kb_term *copy = kb_trace_define(
             trace, variable_index < template_count ? trace->templates : trace->parameters,
             variable->text, value);
@@ -191,12 +194,19 @@ static GStrv parameters_of(const kb_item *item, const char **at)
     return parameters ? parameters : g_new0(char *, 1);
 }
 
-/* Of overloads, the last with as many parameters, or else the last. */
-static const kb_item *choose(kb_trace *trace, const char *name, guint count)
+static bool is_kernel(const kb_item *item)
+{
+    return (strstr(item->code, "__global__") || strchr(item->code, '@')) &&
+           kb_head_has(item, KB_KERNEL_HEAD);
+}
+
+/* Of overloads, a kernel for a launch, and then one with as many parameters. */
+static const kb_item *choose(kb_trace *trace, const char *name, guint count, bool launched)
 {
     const GPtrArray *items = g_hash_table_lookup(trace->items, name);
     bool is_macro = g_strcmp0(g_hash_table_lookup(trace->outline->macros, name), "?") == 0;
     const kb_item *chosen = NULL;
+    int best = 0;
     for (guint i = 0; items && i < items->len; i++) {
         const kb_item *item = items->pdata[i];
         if (item->kind != KB_ITEM_FUNCTION && !(is_macro && item->kind == KB_ITEM_MACRO))
@@ -204,7 +214,9 @@ static const kb_item *choose(kb_trace *trace, const char *name, guint count)
         const char *at = NULL;
         g_auto(GStrv) parameters = parameters_of(item, &at);
         trace->work_left -= 1 + (long)strlen(item->code) / BYTES_A_STEP;
-        chosen = !chosen || g_strv_length(parameters) == count ? item : chosen;
+        int fit = 2 * (is_kernel(item) == launched) + (g_strv_length(parameters) == count);
+        chosen = fit >= best ? item : chosen;
+        best = MAX(best, fit);
     }
     return chosen;
 }
@@ -212,19 +224,18 @@ static const kb_item *choose(kb_trace *trace, const char *name, guint count)
 kb_term *kb_trace_call(kb_trace *trace, const kb_term *function, kb_term *arguments,
                        kb_term *launch)
 {
-    const kb_item *item = choose(trace, function->text, arguments->parts->len);
+    const kb_item *item = choose(trace, function->text, arguments->parts->len, launch);
     if (!item)
         return NULL;
-    bool arrives = is_target(trace, function) && !trace->parameters;
+    bool on_device = is_kernel(item);
+    bool arrives = is_target(trace, function) && !trace->parameters && on_device == trace->launches;
     for (const kb_frame *outer = &trace->frame; outer; outer = outer->caller) {
         if (outer->function == item) {
             trace->cut_short |= trace->frame.watching;
             return kb_term_unknown(&trace->pool);
         }
     }
-    bool is_kernel = (strstr(item->code, "__global__") || strchr(item->code, '@')) &&
-                     kb_head_has(item, KB_KERNEL_HEAD);
-    if ((is_kernel && !arrives && !trace->frame.watching) || !kb_trace_enter(trace))
+    if ((on_device && !arrives && !trace->frame.watching) || !kb_trace_enter(trace))
         return kb_term_unknown(&trace->pool);
     kb_frame caller = trace->frame, *frame = &trace->frame;
     kb_place call = trace->pool.place;
@@ -234,7 +245,7 @@ kb_term *kb_trace_call(kb_trace *trace, const kb_term *function, kb_term *argume
     frame->caller = &caller;
     frame->result = NULL;
     frame->entry_doubt = frame->doubt;
-    frame->has_pointers |= is_kernel;
+    frame->has_pointers |= on_device;
     /* A macro sees the variables where it is used. */
     if (item->kind == KB_ITEM_MACRO)
         g_ptr_array_extend(frame->variables->parts, caller.variables->parts, NULL, NULL);
@@ -321,7 +332,8 @@ static kb_trace *trace_from(const kb_outline *outline, const char *target,
                             void (*start)(kb_trace *), int boldness)
 {
     kb_trace *trace = g_new(kb_trace, 1);
-    *trace = (kb_trace){kb_pool_new(), outline, target, outline->language == KB_LANGUAGE_PYTHON,
+    *trace = (kb_trace){kb_pool_new(), outline, target,
+                        .python = outline->language == KB_LANGUAGE_PYTHON,
                         .items = g_hash_table_new_full(g_str_hash, g_str_equal, NULL,
                                                        (GDestroyNotify)g_ptr_array_unref)};
     KB_EACH(kb_item, item, outline->items) {
@@ -329,6 +341,8 @@ static kb_trace *trace_from(const kb_outline *outline, const char *target,
             if (!g_hash_table_contains(trace->items, name))
                 g_hash_table_insert(trace->items, name, g_ptr_array_new());
             g_ptr_array_add(g_hash_table_lookup(trace->items, name), item);
+            trace->launches |=
+                item->kind == KB_ITEM_FUNCTION && strcmp(name, target) == 0 && is_kernel(item);
         }
     }
     trace->globals = kb_term_new(&trace->pool, KB_TERM_LIST, "");
@@ -347,7 +361,7 @@ static int count_unknowns(const kb_trace *trace)
         return G_MAXINT;
     int count = !trace->launch;
     KB_EACH(kb_term, parameter, trace->parameters->parts) {
-        const kb_term *value = parameter->value;
+        const kb_term *value = kb_term_whole(parameter->value);
         count += value->kind == KB_TERM_MEMORY ? 2 * !value->parts->len : !value->known;
         for (guint i = 0; value->kind == KB_TERM_MEMORY && i < value->parts->len; i++)
             count += !((kb_term *)value->parts->pdata[i])->known;

@@ -21,6 +21,7 @@ typedef struct {
     kb_pool pool;
     const kb_outline *outline;
     const char *target;
+    bool launches; /* The target is a kernel, even if its launcher has the same name. */
     bool python;
     GHashTable *items; /* For each name, a GPtrArray of the items that define it. */
     kb_term *globals;

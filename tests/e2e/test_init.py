@@ -64,6 +64,12 @@ def test_a_program_becomes_a_judged_problem(kband, priced):
     assert "exists" in kband.run("init", "src/a.c", status=(2,)).stderr
 
 
+def test_an_output_with_a_border_keeps_its_contents(kband):
+    kband.write("a.c", PROGRAM_TEXT.replace("i = 0", "i = 1"))
+    (result,) = kband.json("init", "a.c")
+    assert "inout y f32[n]" in result["lines"] and "not written in full" in result["warnings"][0]
+
+
 def test_what_is_not_known_is_listed_and_can_be_given(kband):
     kband.write("a.c", LIBRARY)
     (result,) = kband.json("init", "a.c", "--line", "const by = 2", status=(2,))

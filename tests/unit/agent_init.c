@@ -148,6 +148,11 @@ static const row rows[] = {
      "a.cu",
      COPY "int main() { int n = 9;" BUFFERS "k<<<(int)ceil(n / 4.0), 4>>>(a, b, n); }",
      "case n=9\n" COPY_LINES "launch k<<<cdiv(n, 4), 4>>>(y, x, n)\n"},
+    {.name = "offsets-and-a-launcher-of-the-same-name",
+     "a.cu",
+     COPY "void k(float *p, float *q, int n) { k<<<1, 1>>>(p + n / 2, &q[ask()], n); }\nint main() "
+          "{ int n = 8;" BUFFERS "k(a, b, n); }",
+     "case n=8\ninout y f32[n]\nin x f32[n]\nlaunch k<<<1, 1>>>(y + n / 2, x + ?, n)\n"},
     {.name = "an-unknown-result",
      "a.py",
      "def k(x):\n    return x.nonzero()\nk(torch.ones(7))\n",
