@@ -232,8 +232,8 @@ static bool complete(job *self, GError **error)
         return kb_fail(error, KB_ERROR_CANCELLED, "interrupted");
     g_auto(GStrv) holes = kb_draft_holes(self->draft);
     bool drafts = *holes && kb_is_asked(options->values[KB_OPTION_MODEL]);
-    return (drafts ? judge_with_model : judge_draft)(self, error) &&
-           make_fastest_default(self, error) &&
+    (drafts ? judge_with_model : judge_draft)(self, error);
+    return self->verdict && make_fastest_default(self, error) &&
            kb_outlook(options, self->source, kb_judge_device(self->judge), self->verdict,
                       self->result, error);
 }

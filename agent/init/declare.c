@@ -50,8 +50,9 @@ kb_term *kb_convert(kb_trace *trace, const char *type, kb_term *value)
     const char *element = kb_element_type(type, NULL);
     const kb_term *sample = value->kind == KB_TERM_RANDOM ? value->parts->pdata[1] : value;
     bool to_real = element && kb_type_find(element)->format.kind == KB_FLOAT;
-    if (!element || (sample->known ? to_real == (sample->number.kind == KB_REAL)
-                                   : !to_real || sample->kind != KB_TERM_NAMED))
+    if (element && to_real && !value->kind)
+        value->number = kb_real(0);
+    if (!element || to_real == (sample->number.kind == KB_REAL))
         return value;
     return kb_term_apply(&trace->pool, to_real ? "(double)" : "(long)", value, NULL, NULL);
 }
@@ -77,7 +78,7 @@ static bool skip_qualifiers(kb_trace *trace, const char **at)
     for (const char *rest = *at;; *at = rest) {
         g_autofree char *word = kb_scan_name(&rest);
         const char *macro = word ? g_hash_table_lookup(trace->outline->macros, word) : NULL;
-        if (!kb_is_one_of(macro ? macro : word, QUALIFIERS))
+        if (!word || !kb_is_one_of(macro ? macro : word, QUALIFIERS))
             return is_const;
         is_const |= strcmp(word, "const") == 0;
     }

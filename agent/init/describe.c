@@ -220,13 +220,13 @@ static const char *print_data(writer *self, const kb_term *memory, const char *e
     const kb_term *data = memory->value;
     kb_number_kind kind = element ? kb_type_find(element)->format.kind : KB_FLOAT;
     bool is_index = kind != KB_FLOAT && kind != KB_BOOL && (memory->read || !written);
-    if (is_index && written && data && kb_term_equals(data, 0))
+    if (is_index && memory->is_counter && data && kb_term_equals(data, 0))
         return " values(0)";
     if (!data || data->kind != KB_TERM_RANDOM)
         return is_index ? " range(?, ?)" : "";
     kb_term *low = data->parts->pdata[0], *high = data->parts->pdata[1];
     double least = kb_value_number(low->number), most = kb_value_number(high->number);
-    if (high->known && least >= most)
+    if (low->known && high->known && least >= most)
         return is_index ? " range(?, ?)" : "";
     /* Signed data checks more, so the program's range is kept only where it may matter. */
     if (!is_index)

@@ -95,6 +95,7 @@ static void call_blindly(kb_trace *trace, const char *name, const kb_term *argum
     KB_EACH(kb_term, argument, arguments->parts) {
         kb_term *value = kb_trace_value(trace, argument);
         bool first = argument_index == 0;
+        kb_term_whole(value)->is_counter |= first && g_str_has_prefix(name, "atomic");
         kb_trace_touch(trace, value, !(stores && first),
                        stores ? first : !reads_only && !argument->is_const);
         if (value->kind == KB_TERM_ADDRESS && value->value->value->kind != KB_TERM_LIST)

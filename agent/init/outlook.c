@@ -75,7 +75,7 @@ void kb_print_outlook(const cJSON *result)
     kb_print("time:  %s, with ±%.1f%% of noise",
              kb_label_time(kb_json_number(result, "time_us", NAN)).text,
              100 * kb_json_number(result, "noise", NAN));
-    kb_print("room:  %.2f× above the floor of %s%s", room,
+    kb_print("room:  %.2f× the floor of %s%s", room,
              kb_label_time(kb_json_number(result, "floor_us", NAN)).text,
              kb_json_bool(result, "memory_only_floor")
                  ? " (memory only; a `flops` line counts arithmetic too)"

@@ -269,7 +269,7 @@ void kb_walk_python(kb_trace *trace, const char *at, const char *end)
         const char *start = trace->pool.place.at = at + indent, *stop = line_end(start, end);
         const char *rest = start, *colon = stop > start ? kb_skip_to(start, ":\n") : stop;
         g_autofree char *word = stop > start ? kb_scan_name(&rest) : NULL;
-        if (colon < stop &&
+        if (word && colon < stop &&
             kb_is_one_of(word, "if elif else for while with try except finally def class")) {
             for (size_t next; stop < end && ((next = strspn(stop + 1, " \t")) > indent ||
                                              stop[1 + next] == '\n');)

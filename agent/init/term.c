@@ -196,12 +196,16 @@ kb_term *kb_term_apply(kb_pool *pool, const char *operation, kb_term *a, kb_term
     if (strcmp(operation, "!") == 0 && kb_term_is(a, "!="))
         return kb_term_apply(pool, "==", a->parts->pdata[0], a->parts->pdata[1], NULL);
     kb_term *term = kb_term_of(pool, KB_TERM_OPERATION, a, b, c);
+    static const char *const names[] = {"a", "b", "c"};
     g_autoptr(kb_scope) scope = kb_scope_new(NULL);
+    bool all_known = true;
     KB_EACH(kb_term, part, term->parts) {
         if (!part->kind || part->kind > KB_TERM_NAMED)
             return kb_term_unknown(pool);
-        if (part->known)
-            kb_scope_set(scope, (const char *[]){"a", "b", "c"}[part_index], part->number);
+        /* A stand-in still tells whether the result is whole. */
+        kb_value stand_in = part->number.kind == KB_REAL ? kb_real(1) : kb_integer(1);
+        kb_scope_set(scope, names[part_index], part->known ? part->number : stand_in);
+        all_known &= part->known;
     }
     if (!term->kind)
         return term;
@@ -210,6 +214,6 @@ kb_term *kb_term_apply(kb_pool *pool, const char *operation, kb_term *a, kb_term
                                 ? g_strdup_printf("a %s b", operation)
                                 : g_strdup_printf("%s(a%s)", operation, b ? ", b" : "");
     term->text = operation;
-    term->known = kb_expr_value(text, scope, &term->number, NULL);
+    term->known = kb_expr_value(text, scope, &term->number, NULL) && all_known;
     return term;
 }

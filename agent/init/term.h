@@ -38,6 +38,7 @@ struct kb_term {
     bool unnamed;           /* Named: by kband, until the program names it. */
     kb_term *value;         /* Of memory: what fills it, or NULL. */
     kb_term *base, *offset; /* Of memory that is a view, and in C how many elements in. */
+    bool is_counter;        /* Of memory: the kernel uses it atomically. */
     const char *type;
     bool is_pointer, is_const; /* Of a variable, as declared... */
     int doubt, loops;          /* ...and how deep in branches and loops. */

@@ -374,6 +374,9 @@ kb_trace *kb_trace_new(const kb_outline *outline, const char *target)
 {
     kb_trace *best = NULL;
     for (int way = 0; way <= 2 * BOLDNESSES && (!best || count_unknowns(best)); way++) {
+        /* Any other start would miss what main() does to the file's variables. */
+        if (way == BOLDNESSES && best->result && !best->python)
+            break;
         kb_trace *trace = trace_from(outline, target,
                                      way < BOLDNESSES       ? start_program
                                      : way < 2 * BOLDNESSES ? start_elsewhere

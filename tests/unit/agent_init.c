@@ -153,6 +153,16 @@ static const row rows[] = {
      COPY "void k(float *p, float *q, int n) { k<<<1, 1>>>(p + n / 2, &q[ask()], n); }\nint main() "
           "{ int n = 8;" BUFFERS "k(a, b, n); }",
      "case n=8\ninout y f32[n]\nin x f32[n]\nlaunch k<<<1, 1>>>(y + n / 2, x + ?, n)\n"},
+    {.name = "main-changes-a-global",
+     "a.cu",
+     COPY "int grid = 1;\nvoid go(float *a, float *b) { k<<<grid, 1>>>(a, b, 0); }\nint main() { "
+          "int n = 8; grid = ask();" BUFFERS "go(a, b); }",
+     "case n=8\nconst grid = ?\n" COPY_LINES "launch k<<<grid, 1>>>(y, x, 0)\n"},
+    {.name = "an-unknown-fraction",
+     "a.cu",
+     COPY "int main() { float share = ask(); int n = 64 * share;" BUFFERS "k<<<1, 1>>>(a, b, 0); }",
+     "case\nconst share = ?\nout y f32[(long)(64 * share)]\nin x f32[(long)(64 * share)]\nlaunch "
+     "k<<<1, 1>>>(y, x, 0)\n"},
     {.name = "an-unknown-result",
      "a.py",
      "def k(x):\n    return x.nonzero()\nk(torch.ones(7))\n",
