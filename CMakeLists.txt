@@ -47,7 +47,8 @@ kband_library(kb_profiler
   USES kb_problem kb_cuda_headers PkgConfig::GSL PkgConfig::SECCOMP ${CMAKE_DL_LIBS})
 kband_library(kb_bandit SOURCES bandit/*.c USES PkgConfig::BASE PkgConfig::GSL)
 kband_library(kb_strategies SOURCES strategies/*.c USES kb_common)
-kband_library(kb_agent SOURCES agent/cli/*.c agent/daemon/*.c agent/report/*.c agent/run/*.c
+kband_library(kb_agent SOURCES agent/ablate/*.c agent/cli/*.c agent/daemon/*.c agent/mcp/*.c
+  agent/report/*.c agent/run/*.c
   agent/search/*.c
   USES kb_bandit kb_model kb_profiler kb_strategies PkgConfig::SQLITE)
 

@@ -47,6 +47,14 @@ static const struct command {
     {"report", "RUN...", "Write one HTML page on runs, finished or not.", KB_TAKES(OUT),
      kb_command_report},
     {"score", "RUN...", "Sum up a set of runs as the public suites do.", 0, kb_command_score},
+    {"ablate", "PROBLEM...", "Compare policies on equal terms.",
+     NEW_RUN_OPTIONS | SCHEDULER_OPTIONS | KB_TAKES(POLICIES) | KB_TAKES(SEEDS) | KB_TAKES(VARY) |
+         KB_TAKES(CSV) | KB_TAKES(PAGE),
+     kb_command_ablate},
+    {"mcp", "", "Serve a coding agent over stdio, so that it can be the model.",
+     JUDGE_OPTIONS | KB_TAKES(BUDGET) | KB_TAKES(WIDTH) | KB_TAKES(POLICY) | KB_TAKES(SEED) |
+         KB_TAKES(OUT) | KB_TAKES(LANGUAGE) | KB_TAKES(TF32),
+     kb_command_mcp},
     {"doctor", "", "Say what is missing on this machine, and how to fix it.",
      JUDGE_OPTIONS | KB_TAKES(MODEL) | KB_TAKES(COMMAND), kb_command_doctor},
 };

@@ -54,4 +54,6 @@ bool kb_command_judge(kb_session *session, GError **error);
 bool kb_command_profile(kb_session *session, GError **error);
 bool kb_command_report(kb_session *session, GError **error);
 bool kb_command_score(kb_session *session, GError **error);
+bool kb_command_ablate(kb_session *session, GError **error);
+bool kb_command_mcp(kb_session *session, GError **error);
 bool kb_command_doctor(kb_session *session, GError **error);
