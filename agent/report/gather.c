@@ -1,5 +1,7 @@
 #include "agent/report/gather.h"
 
+#include "agent/run/summary.h"
+#include "agent/search/search.h"
 #include "common/each.h"
 #include "profiler/judge/ceilings.h"
 #include "profiler/judge/judge.h"
@@ -31,27 +33,16 @@ static cJSON *append_object(cJSON *array)
 cJSON *kb_gather_summary(const kb_run *run)
 {
     const kb_header *header = run->header;
-    kb_totals totals = kb_run_totals(run);
-    cJSON *summary = cJSON_CreateObject();
-    lend_text(summary, "folder", run->folder);
-    lend_text(summary, "problem", run->source->name);
-    lend_text(summary, "state", header->state);
-    lend_text(summary, "model", header->model);
+    cJSON *summary = kb_summary_of(run);
     lend_text(summary, "policy", header->policy);
     lend_text(summary, "device", kb_json_string(header->device, "name", NULL));
     lend_text(summary, "baseline", run->source->problem->roles[KB_BASELINE].path);
-    cJSON_AddNumberToObject(summary, "budget", header->budget);
-    cJSON_AddNumberToObject(summary, "model_calls", totals.model_calls);
-    cJSON_AddNumberToObject(summary, "judged", totals.judged);
-    cJSON_AddNumberToObject(summary, "knob_trials", totals.trials);
-    cJSON_AddNumberToObject(summary, "input_tokens", totals.input_tokens);
-    cJSON_AddNumberToObject(summary, "output_tokens", totals.output_tokens);
-    cJSON_AddNumberToObject(summary, "cost_usd", totals.cost_usd);
+    /* Why a run stopped short is kept in its summary's file, and not in its database. */
+    g_autoptr(cJSON) stored = kb_search_is_over(run) ? NULL : kb_summary_read(run->folder, NULL);
+    kb_json_copy(summary, stored, (const char *const[]){"note", NULL});
     const kb_candidate *best = kb_run_best(run);
     if (best) {
-        g_autofree char *path = kb_run_best_path(run);
-        cJSON_AddStringToObject(summary, "best_path", path);
-        cJSON_AddNumberToObject(summary, "best", best->id);
+        cJSON_AddNumberToObject(summary, "winner", best->id);
         lend_json(summary, "verdict", best->verdict);
     }
     return summary;

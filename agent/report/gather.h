@@ -4,7 +4,7 @@
 
 #include "agent/run/run.h"
 
-/* What to ship, and what it cost. */
+/* What to ship, and what it cost: kb_summary_of's object, with more members. */
 cJSON *kb_gather_summary(const kb_run *run);
 
 /* Every candidate and step in brief, for the pictures. */

@@ -57,6 +57,13 @@ void kb_html_add_block(GString *html, const char *name, const cJSON *json)
     g_string_append(html, "</script>\n");
 }
 
+void kb_html_add_index(GString *html, cJSON *index)
+{
+    cJSON_AddStringToObject(index, "version", KB_VERSION);
+    cJSON_AddNumberToObject(index, "written_ms", (double)g_get_real_time() / 1e3);
+    kb_html_add_block(html, "index", index);
+}
+
 bool kb_html_is_report(const char *path)
 {
     g_autoptr(GMappedFile) file = g_mapped_file_new(path, false, NULL);

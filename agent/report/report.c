@@ -73,13 +73,11 @@ kb_report *kb_report_new(const GPtrArray *folders, GCancellable *cancel)
     *report =
         (kb_report){kb_html_new(), 0, g_ptr_array_new_with_free_func((GDestroyNotify)g_error_free)};
     g_autoptr(cJSON) index = cJSON_CreateObject();
-    cJSON_AddStringToObject(index, "version", KB_VERSION);
-    cJSON_AddNumberToObject(index, "written_ms", (double)g_get_real_time() / 1e3);
     cJSON_AddArrayToObject(index, "runs");
     cJSON_AddArrayToObject(index, "unreadable");
     for (guint i = 0; i < folders->len; i++)
         add_section(report, index, &parts[i]);
-    kb_html_add_block(report->html, "index", index);
+    kb_html_add_index(report->html, index);
     return report;
 }
 

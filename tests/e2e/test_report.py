@@ -199,6 +199,15 @@ def test_a_night_keeps_every_kind_of_run(kband, synthetic, show):
     assert pane(page, 8, "Prompt").startswith("Synthetic prompt 8")
 
 
+def test_a_failed_run_gives_its_cause(kband, synthetic, show):
+    problem = kband.write("broken.c", CONTRACT + kernel(1, "undeclared"))
+    (run,) = kband.json("submit", problem, env={"KBAND_HOME": str(kband.folder / "home")})
+    assert kband.json("resume", run["run"], status=(2,))[0]["state"] == "failed"
+    assert "undeclared" in show(run["run"]).texts(".cause pre")[0]
+    (gist,) = show(run["run"], synthetic("other")).texts(".runs .gist")
+    assert "broken.c" in gist
+
+
 def test_optional_findings_and_cautions_are_shown(synthetic, show):
     run = synthetic("run")
     assert show(run).texts(".cautions li") == []
@@ -270,7 +279,7 @@ def test_a_run_is_read_while_kband_works_on_it(kband):
         search.communicate(timeout=120)
     assert search.returncode == 0
     (run,) = index_of(kband.folder / PAGE)["runs"]
-    assert (run["state"], run["model_calls"], run["best"]) == ("running", 0, 0)
+    assert (run["state"], run["model_calls"], run["winner"]) == ("running", 0, 0)
 
 
 def test_only_a_flag_chooses_the_file_or_replaces_another_kind(kband, synthetic):

@@ -4,11 +4,11 @@
 const LOSS_ON_OTHER_DATA = 0.95;
 
 const isRight = (kernel) => kernel.verdict === "ok";
-const isWin = (run) => run.best > 0 && run.verdict.speedup_low > 1;
+const isWin = (run) => run.winner > 0 && run.verdict.speedup_low > 1;
 const floorShare = (figures) => figures?.floor_us / figures?.time_us;
 
 // Whatever was measured between the original and itself is noise.
-const isOwnBaseline = (run) => run.best === 0 && !run.baseline;
+const isOwnBaseline = (run) => run.winner === 0 && !run.baseline;
 
 function worstCase(run) {
   if (isOwnBaseline(run)) return undefined;
@@ -25,10 +25,10 @@ function advice(run) {
   if (isWin(run)) {
     const gain = `${times(run.verdict.speedup)} as fast as ${baseline}`;
     return done
-      ? { tone: "good", word: "ship", text: `Ship ${baseName(run.best_path)}: ${gain}.` }
+      ? { tone: "good", word: "ship", text: `Ship ${baseName(run.best)}: ${gain}.` }
       : { tone: "warn", word: "so far", text: `The best so far is ${gain}.` };
   }
-  if (run.best === 0 && run.verdict.speedup_low > 1)
+  if (run.winner === 0 && run.verdict.speedup_low > 1)
     return { tone: "plain", word: "no gain", text: `The original beats ${baseline}, and stands.` };
   const reason = run.judged + run.knob_trials ? "nothing was surely faster" : "nothing was tried";
   return done

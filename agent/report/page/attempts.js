@@ -54,7 +54,7 @@ function attemptRow(run, step, open) {
       : badge(step.kernel ? "bad" : "plain", outcome.replace("_", " "))),
     html("span.gist",
       outcome === "ok" && step.kernel.promoted
-        && badge("good", step.kernel.id === run.best ? "best" : "new best"),
+        && badge("good", step.kernel.id === run.winner ? "best" : "new best"),
       step.repairs > 0 && badge("plain", "repair"), stepGist(step)));
   const row = html("details", { id: `step-${step.id}`, open: open ? "" : null }, summary);
   const load = async () => row.append(await attemptBody(run, step));

@@ -82,7 +82,7 @@ const stepLink = (run, step) => `#run=${run.number}&step=${step.id}`;
 // Links to the attempt that made the kernel.
 function kernelMark(run, kernel, cx, cy, colour = strategyColour(run, kernel.step?.strategy)) {
   const right = isRight(kernel);
-  const isBest = kernel.id === run.best;
+  const isBest = kernel.id === run.winner;
   const r = isBest ? 6.5 : run.candidates.length > 200 ? 2.2 : 4.5;
   const label = phrases(kernel.step ? `Step ${kernel.step.id}` : "The start",
     kernel.step?.strategy, right ? times(kernel.speedup) : kernel.verdict, kernel.gist);
@@ -93,4 +93,4 @@ function kernelMark(run, kernel, cx, cy, colour = strategyColour(run, kernel.ste
 
 // The best is drawn last, so that nothing covers it.
 const bestOnTop = (run, kernels) =>
-  [...kernels].sort((a, b) => (a.id === run.best) - (b.id === run.best));
+  [...kernels].sort((a, b) => (a.id === run.winner) - (b.id === run.winner));

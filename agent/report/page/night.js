@@ -30,6 +30,7 @@ function runTable(runs, nameOf) {
       badge(tone, word), ![word, "done"].includes(run.state) && badge("plain", run.state),
       warnings.length > 0 && html("span.badge.warn", { title: visible(warnings.join("\n")) },
         count(warnings.length, "caution")),
+      run.note && html("p.note.gist", { title: visible(run.note) }, run.note.split("\n")[0]),
     ];
   };
   return table([

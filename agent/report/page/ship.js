@@ -26,7 +26,7 @@ function unfinishedNotice(run) {
     : `'${run.folder.replaceAll("'", "'\\''")}'`;
   return html("p.notice",
     `This run was ${run.state} when the page was written. `,
-    run.best > 0 && "Its best kernel has not had the final, thorough check. ",
+    run.winner > 0 && "Its best kernel has not had the final, thorough check. ",
     "If no kband is working on it, go on with ", html("code", `kband resume ${folder}`), ".");
 }
 
@@ -38,12 +38,13 @@ function shipView(run) {
       note(phrases(run.device, `model ${run.model}`, `policy ${run.policy}`,
         `budget ${whole(run.budget)}`, `${count(run.judged, "kernel")} judged`,
         `${count(run.knob_trials, "knob setting")} tried`))),
-    html(`div.advice.${tone}`, html("p", text), html("code", run.best_path ?? run.folder)),
+    html(`div.advice.${tone}`, html("p", text), html("code", run.best ?? run.folder)),
+    run.note && html("div.notice.cause", html("b", "Why it stopped"), plainText(run.note)),
     unfinishedNotice(run),
     cautionList(runCautions(run)),
     headlineTiles(run),
     run.verdict && card("Each case", null, verdictView(run.verdict, !isOwnBaseline(run))),
-    run.best > 0 && card("What changed", null, tabs({
+    run.winner > 0 && card("What changed", null, tabs({
       "Diff against the original": () => diffView(run.start_source, run.best_source),
       "Best kernel": () => plainText(run.best_source),
       "Original": () => plainText(run.start_source),

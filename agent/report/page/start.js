@@ -1,4 +1,4 @@
-// Chooses the view from the address: #run=N, or #run=N&step=M.
+// Chooses the view: an ablation's, or for runs the one in the address: #run=N or #run=N&step=M.
 
 async function loadRun(summary) {
   const run = { ...summary, ...(await loadBlock(`search-${summary.number}`)) };
@@ -25,9 +25,8 @@ function runView(run, alone) {
   return { node, number: run.number, reveal: attempts.reveal };
 }
 
-async function start() {
-  const main = document.querySelector("main");
-  const index = await loadBlock("index");
+async function showRuns(main, index) {
+  for (const run of index.runs) run.folder = run.run;
   const alone = index.runs.length + index.unreadable.length === 1;
   // Kept, so that coming back finds the list as it was left.
   const night = !alone && { node: nightView(index) };
@@ -51,9 +50,17 @@ async function start() {
   addEventListener("click", ({ target }) => {
     if (target.closest("a")?.getAttribute("href") === location.hash) route();
   });
+  await route();
+}
+
+async function start() {
+  const main = document.querySelector("main");
+  const index = await loadBlock("index");
   fill(document.querySelector("footer"),
     `Written by kband ${index.version} on ${new Date(index.written_ms).toLocaleString()}`);
-  await route();
+  if (!index.policies) return showRuns(main, index);
+  document.title = "kband ablation";
+  fill(main, ablationView(index));
 }
 
 // A damaged file or run must say so, and not leave the last view standing.

@@ -19,7 +19,7 @@ function layOutTree(candidates) {
 
 function lineage(run) {
   const line = [];
-  for (let kernel = run.candidates[run.best]; kernel.id; kernel = run.candidates[kernel.parent])
+  for (let kernel = run.candidates[run.winner]; kernel.id; kernel = run.candidates[kernel.parent])
     line.unshift(kernel);
   return line;
 }
