@@ -6,17 +6,31 @@
 #include <math.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define ERASE_LINE "\r\033[K"
 
 static GMutex mutex;
 static char *live_line;
+static const kb_listener *listener;
+
+#define LOCK G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&mutex)
+
+void kb_output_divert(const kb_listener *to)
+{
+    LOCK;
+    listener = to;
+}
 
 /* Takes the live line away, runs the output, and draws it again. */
 static void put_line(FILE *stream, const char *line)
 {
-    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&mutex);
+    LOCK;
+    if (listener)
+        listener->hear(listener->context, stream == stdout ? KB_LINE_RESULT : KB_LINE_NOTE, line);
+    if (listener && stream == stdout)
+        return;
     if (live_line)
         fputs(ERASE_LINE, stderr);
     fprintf(stream, "%s\n", line);
@@ -56,10 +70,13 @@ void kb_print_json(const cJSON *json)
 
 void kb_status(const char *text)
 {
+    LOCK;
+    if (listener && text)
+        listener->hear(listener->context, KB_LINE_LIVE, text);
     struct winsize size;
-    if (ioctl(STDERR_FILENO, TIOCGWINSZ, &size) != 0 || g_strcmp0(g_getenv("TERM"), "dumb") == 0)
+    if (listener || ioctl(STDERR_FILENO, TIOCGWINSZ, &size) != 0 ||
+        g_strcmp0(g_getenv("TERM"), "dumb") == 0)
         return;
-    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&mutex);
     g_autofree char *printable = text ? kb_text_printable(text) : NULL;
     g_free(live_line);
     /* A line that wrapped could not be erased. */
@@ -67,6 +84,19 @@ void kb_status(const char *text)
     live_line =
         text ? g_utf8_substring(printable, 0, MIN(g_utf8_strlen(printable, -1), width)) : NULL;
     fprintf(stderr, ERASE_LINE "%s", live_line ? live_line : "");
+}
+
+bool kb_check_destination(const char *path, const char *flag, GError **error)
+{
+    struct stat status;
+    return lstat(path, &status) != 0 || S_ISREG(status.st_mode) ||
+           kb_fail(error, KB_ERROR_INPUT, "%s is not a plain file; name one with %s", path, flag);
+}
+
+char *kb_shell_word(const char *text)
+{
+    return g_regex_match_simple("^[\\w./@+=-]+$", text, G_REGEX_RAW, 0) ? g_strdup(text)
+                                                                        : g_shell_quote(text);
 }
 
 char *kb_describe_speed(const cJSON *figures)

@@ -55,10 +55,8 @@ static bool check_knob_strategies(const kb_problem *problem, const kb_policy *po
     return true;
 }
 
-/* Every problem is read and vetted before any costs a model call. A suite's broken tasks are named
- * and left out, since they are not the user's to mend. */
-static GPtrArray *gather_problems(kb_session *session, const kb_policy *policy, bool vet,
-                                  GError **error)
+GPtrArray *kb_gather_problems(kb_session *session, const kb_policy *policy, bool vet,
+                              GError **error)
 {
     g_autoptr(GPtrArray) sources = g_ptr_array_new_with_free_func(kb_source_free);
     char **named = session->options->operands;
@@ -86,27 +84,63 @@ static GPtrArray *gather_problems(kb_session *session, const kb_policy *policy, 
     return g_steal_pointer(&sources);
 }
 
-/* Goes into the policy, so that a run stays in its language and on its kind of device. */
-static bool set_language(const kb_session *session, const kb_problem *problem, GHashTable *method,
-                         GError **error)
+bool kb_choose_language(const kb_session *session, const kb_problem *problem, const char **language,
+                        GError **error)
 {
-    const char *language = session->options->values[KB_OPTION_LANGUAGE];
+    const char *wanted = session->options->values[KB_OPTION_LANGUAGE];
     bool on_cpu = problem->language == KB_LANGUAGE_C ||
                   (problem->language == KB_LANGUAGE_PYTHON && kb_session_wants_cpu(session));
-    if (on_cpu && session->options->from_flag[KB_OPTION_LANGUAGE])
-        return kb_fail(error, KB_ERROR_INPUT, "%s runs on the CPU, and --language %s needs a GPU",
-                       problem->file, language);
-    if (problem->language != KB_LANGUAGE_C && (on_cpu || language))
-        kb_method_set(method, "language", on_cpu ? "pytorch" : language);
-    return true;
+    *language = problem->language == KB_LANGUAGE_C ? NULL : on_cpu ? "pytorch" : wanted;
+    return !on_cpu || !session->options->from_flag[KB_OPTION_LANGUAGE] ||
+           kb_fail(error, KB_ERROR_INPUT, "%s runs on the CPU, and --language %s needs a GPU",
+                   problem->file, wanted);
 }
 
-static bool check_model(const kb_model_settings *settings, bool asked_here, GError **error)
+kb_header kb_header_from(const kb_options *options, char *policy_name, int width)
 {
-    if (!kb_is_asked(settings->name))
+    return (kb_header){.policy = policy_name,
+                       .model = options->values[KB_OPTION_MODEL],
+                       .effort = options->values[KB_OPTION_EFFORT],
+                       .max_tokens = kb_option_int(options, KB_OPTION_MAX_TOKENS, 0),
+                       .budget = kb_option_int(options, KB_OPTION_BUDGET, 0),
+                       .width = kb_option_int(options, KB_OPTION_WIDTH, width),
+                       .seed = options->values[KB_OPTION_SEED]};
+}
+
+bool kb_check_model(const kb_options *options, kb_account *queue, GError **error)
+{
+    kb_header header = kb_header_from(options, NULL, 1);
+    kb_model_settings settings = kb_model_settings_for(&header, options->values[KB_OPTION_COMMAND],
+                                                       kb_option_caps(options, false), queue);
+    if (!kb_is_asked(settings.name))
         return true;
-    g_autoptr(kb_model) model = asked_here ? kb_model_new(settings, error) : NULL;
-    return asked_here ? model != NULL : kb_model_check(settings, error);
+    g_autoptr(kb_model) model = queue ? NULL : kb_model_new(&settings, error);
+    return queue ? kb_model_check(&settings, error) : model != NULL;
+}
+
+void kb_note_missing_model(const kb_options *options)
+{
+    if (strcmp(options->values[KB_OPTION_MODEL], "none") == 0 &&
+        !options->from_flag[KB_OPTION_MODEL])
+        kb_note(
+            "No model is configured, so kband only tunes the knobs that a file declares. A model "
+            "would rewrite the kernel itself: add, say, `--model openai/NAME` and set "
+            "OPENAI_API_KEY.");
+}
+
+char *kb_create_run(const kb_options *options, const kb_source *source, GHashTable *method,
+                    const char *language, const kb_header *header, GError **error)
+{
+    g_autoptr(GHashTable) own = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    GHashTableIter files;
+    g_hash_table_iter_init(&files, method);
+    for (void *path, *text; g_hash_table_iter_next(&files, &path, &text);)
+        g_hash_table_insert(own, g_strdup(path), g_strdup(text));
+    /* In the policy, so that a run stays in its language and on its kind of device. */
+    if (language)
+        kb_method_set(own, "language", language);
+    return kb_run_create(options->values[KB_OPTION_OUT], source, own, header,
+                         kb_option_caps(options, false), error);
 }
 
 GStrv kb_create_runs(kb_session *session, kb_account *queue, GError **error)
@@ -114,37 +148,21 @@ GStrv kb_create_runs(kb_session *session, kb_account *queue, GError **error)
     const kb_options *options = session->options;
     g_autoptr(GHashTable) method = kb_method_gather(options->values[KB_OPTION_POLICY], error);
     g_autoptr(kb_policy) policy = method ? kb_policy_parse(method, error) : NULL;
-    if (!policy)
-        return NULL;
-    g_autofree char *policy_name = g_path_get_basename(options->values[KB_OPTION_POLICY]);
-    kb_header header = {.policy = policy_name,
-                        .model = options->values[KB_OPTION_MODEL],
-                        .effort = options->values[KB_OPTION_EFFORT],
-                        .max_tokens = kb_option_int(options, KB_OPTION_MAX_TOKENS, 0),
-                        .budget = kb_option_int(options, KB_OPTION_BUDGET, 0),
-                        .width = kb_option_int(options, KB_OPTION_WIDTH, policy->width),
-                        .seed = options->values[KB_OPTION_SEED]};
-    kb_caps caps = kb_option_caps(options, false);
-    kb_model_settings settings =
-        kb_model_settings_for(&header, options->values[KB_OPTION_COMMAND], caps, queue);
-    g_autoptr(GPtrArray) sources = check_model(&settings, !queue, error)
-                                       ? gather_problems(session, policy, !queue, error)
+    g_autoptr(GPtrArray) sources = policy && kb_check_model(options, queue, error)
+                                       ? kb_gather_problems(session, policy, !queue, error)
                                        : NULL;
     if (!sources)
         return NULL;
-    if (strcmp(header.model, "none") == 0 && !options->from_flag[KB_OPTION_MODEL])
-        kb_note(
-            "No model is configured, so kband only tunes the knobs that a file declares. A model "
-            "would rewrite the kernel itself: add, say, `--model openai/NAME` and set "
-            "OPENAI_API_KEY.");
+    kb_note_missing_model(options);
 
+    g_autofree char *policy_name = g_path_get_basename(options->values[KB_OPTION_POLICY]);
+    kb_header header = kb_header_from(options, policy_name, policy->width);
     g_autoptr(GPtrArray) folders = g_ptr_array_new_null_terminated(1, g_free, true);
     KB_EACH(kb_source, source, sources) {
-        g_autoptr(GHashTable) own = kb_method_gather(options->values[KB_OPTION_POLICY], error);
-        char *folder =
-            own && set_language(session, source->problem, own, error)
-                ? kb_run_create(options->values[KB_OPTION_OUT], source, own, &header, caps, error)
-                : NULL;
+        const char *language = NULL;
+        char *folder = kb_choose_language(session, source->problem, &language, error)
+                           ? kb_create_run(options, source, method, language, &header, error)
+                           : NULL;
         if (!folder)
             return NULL;
         g_ptr_array_add(folders, folder);

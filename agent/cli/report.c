@@ -7,19 +7,13 @@
 #include "common/each.h"
 #include "common/text.h"
 
-#include <sys/stat.h>
-
 #define DEFAULT_FILE "kband-report.html"
 
 static bool check_destination(const char *path, bool chosen, GError **error)
 {
-    struct stat status;
-    if (lstat(path, &status) != 0)
-        return true;
-    /* The page is renamed into place, which would replace a link or a device itself. */
-    if (!S_ISREG(status.st_mode))
-        return kb_fail(error, KB_ERROR_INPUT, "%s is not a plain file; name one with --out", path);
-    return chosen || kb_html_is_report(path) ||
+    if (!kb_check_destination(path, "--out", error))
+        return false;
+    return chosen || !g_file_test(path, G_FILE_TEST_EXISTS) || kb_html_is_report(path) ||
            kb_fail(error, KB_ERROR_INPUT, "%s exists and is not a report; name a file with --out",
                    path);
 }
