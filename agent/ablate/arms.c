@@ -108,7 +108,7 @@ static kb_arm *make_arm(const char *name, const char *policy, const char *key, c
         kb_method_set(method, key, value);
     /* Else a run would gain from those that happened to end before it. */
     if (!asks_about_priors(method))
-        (void)0; /* PRIORS-LINE */
+        kb_method_set(method, PRIORS, "off");
     g_autoptr(GError) cause = NULL;
     kb_arm *arm = kb_arm_new(name, g_steal_pointer(&method), &cause);
     if (arm)

@@ -4,10 +4,28 @@
 #include "agent/cli/settings.h"
 #include "agent/search/search.h"
 #include "common/each.h"
+#include "common/text.h"
 
 #include <math.h>
 
 enum { MAX_THREADS = 8 };
+
+static bool has_edit(const kb_run *run)
+{
+    KB_EACH(kb_attempt, attempt, run->attempts) {
+        if (attempt->kind == KB_EDIT)
+            return true;
+    }
+    return false;
+}
+
+/* A run is given its hint when it starts. */
+static bool has_other_hint(const kb_ablation *ablation, const kb_run *run)
+{
+    const char *hint = ablation->options.values[KB_OPTION_HINT];
+    g_autofree char *due = g_strstrip(kb_text_clean(hint ? hint : ""));
+    return run->hint ? strcmp(run->hint, due) != 0 : *due && run->candidates->len;
+}
 
 /* `kband resume` can change a run behind the ablation's back. */
 static const char *unequal_term(const kb_ablation *ablation, kb_cell cell, const kb_run *run)
@@ -27,6 +45,9 @@ static const char *unequal_term(const kb_ablation *ablation, kb_cell cell, const
         {"another width", has->width != due.width},
         {"a higher budget", has->budget > due.budget},
         {"a higher cap", caps.cost_usd > due_caps.cost_usd || caps.time_s > due_caps.time_s},
+        {"another hint", has_other_hint(ablation, run)},
+        {"another patience", run->policy->patience != cell.arm->policy->patience},
+        {"a kernel from --add", has_edit(run)},
         {"another device", strcmp(kb_json_string(has->device, "name", device), device) != 0},
         {"another problem", strcmp(run->source->problem->text, cell.source->problem->text) != 0}};
     for (size_t i = 0; i < G_N_ELEMENTS(terms); i++) {
@@ -39,6 +60,9 @@ static const char *unequal_term(const kb_ablation *ablation, kb_cell cell, const
 /* Whether it was given all that the others are. A run may well end with some of that unused. */
 static bool is_up_to_date(const kb_ablation *ablation, const kb_run *run)
 {
+    /* Its policy chose to stop, as it would have with more. To go on would overrule the policy. */
+    if (kb_run_why_stopped(run))
+        return true;
     kb_caps caps = kb_account_balance(run->account).caps;
     kb_caps due = kb_option_caps(&ablation->options, false);
     bool has_lower_cap = (caps.cost_usd < due.cost_usd) || (caps.time_s < due.time_s);
@@ -65,7 +89,7 @@ static void trace_milestones(const kb_run *run, kb_outcome *outcome)
         const kb_attempt *maker = makers[candidate_index];
         if (maker)
             now.used[KB_IN_STEPS] = MIN(maker->id, run->header->budget);
-        if (maker && maker->kind != KB_TUNING) {
+        if (maker && kb_attempt_asks_model(maker)) {
             now.used[KB_IN_CALLS]++;
             now.used[KB_IN_DOLLARS] += maker->cost_usd;
         }
@@ -89,7 +113,7 @@ static void list_moves(const kb_run *run, kb_outcome *outcome)
             continue;
         const kb_candidate *child = candidate_of(run, attempt->candidate);
         const kb_candidate *parent = candidate_of(run, attempt->parent);
-        const char *unnamed = attempt->kind == KB_TUNING ? "(tuning)" : "(none)";
+        const char *unnamed = attempt->kind == KB_TUNING ? "(tuning)" : KB_NO_STRATEGY;
         kb_move move = {
             g_intern_string(attempt->strategy && *attempt->strategy ? attempt->strategy : unnamed),
             .correct = !child || kb_verdict_is_ok(child->verdict),
@@ -138,7 +162,7 @@ static void read_outcome(void *data, void *context)
     const char *term = run ? unequal_term(all->ablation, cell, run) : NULL;
     if (term)
         g_set_error(&outcome->error, KB_ERROR, KB_ERROR_INPUT,
-                    "%s has %s than the ablation, and is left out; remove it to have it run again",
+                    "%s is left out, since it has %s; remove it to have it run again",
                     outcome->folder, term);
     if (outcome->error)
         outcome->state = KB_RUN_UNFIT;

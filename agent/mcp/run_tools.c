@@ -94,7 +94,7 @@ static bool save_reply(const char *folder, int id, const char *text, GError **er
         return false;
     const kb_attempt *attempt =
         id > 0 && (guint)id <= run->attempts->len ? run->attempts->pdata[id - 1] : NULL;
-    if (!attempt || attempt->kind == KB_TUNING)
+    if (!attempt || !kb_attempt_asks_model(attempt))
         return kb_fail(error, KB_ERROR_INPUT, "%s has no request %d; `next_request` gives one",
                        folder, id);
     g_autofree char *path = kb_exchange_file(run, attempt, "reply"), *clean = kb_text_clean(text);

@@ -1,4 +1,4 @@
-"""Makes an ablation's folder whose runs end at the speed-ups given. All its figures are synthetic."""
+"""Makes an ablation's folder whose runs end at the speed-ups given. Its figures are synthetic."""
 
 import json
 import math

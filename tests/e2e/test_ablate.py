@@ -254,14 +254,36 @@ def test_a_run_that_is_unfinished_or_unequal_takes_its_peers_out(kband, syntheti
     execute(folder / "q@half@1", "UPDATE steps SET strategy = NULL WHERE id = 1")
     result = kband.run("ablate", "out", "--json", status=(3,))
     first, half = map(json.loads, result.stdout.splitlines())
-    assert "p@half@1 has a higher budget" in result.stderr and "not a database" in result.stderr
+    assert "p@half@1 is left out, since it has a higher budget" in result.stderr and "not a database" in result.stderr
     assert "Unfinished: 5 of 8 runs are done" in result.stderr
     assert (first["complete"], first["runs"], first["finished_runs"]) == (False, 1, 3)
     assert first["geomean"] == pytest.approx(scaled("q", "first", 1))
-    assert half["by_strategy"][0]["strategy"] == "(none)"
+    assert "free" in [each["strategy"] for each in half["by_strategy"]]
     assert "So far half reaches 0.50× the speed" in kband.run("ablate", "out", status=(3,)).stdout
     kband.write("out/ablation.json", '{"format": 1}')
     assert "ablation.json is damaged" in kband.run("ablate", "out", status=(2,)).stderr
+
+
+def test_steering_leaves_a_run_out_and_a_policys_own_stop_stands(kband, synthetic):
+    folder = synthetic(("p",), ("first",), seeds=3)
+    execute(folder / "p@first@1", """UPDATE run SET budget = 5, final = '{"stopped": "at last"}'""")
+    kband.write("out/p@first@2/hint.txt", "Unroll it.")
+    execute(folder / "p@first@3", "UPDATE steps SET kind = 3 WHERE id = 8")
+    result = kband.run("ablate", "out", "--json", status=(2,))
+    assert "another hint" in result.stderr and "a kernel from --add" in result.stderr
+    assert json.loads(result.stdout)["runs"] == 1
+    assert kband.rows(folder / "p@first@1", "run")[0]["budget"] == 5
+
+
+def test_runs_learn_from_each_other_only_when_asked(kband):
+    kband.write("a.c", SLOW)
+    kband.write("keen.ini", "priors = on")
+    command = ("ablate", "a.c", *OUT, "--model", "none", "--budget", 0, "--seeds", 1)
+    kband.run(*command, "--policies", "default,keen.ini")
+    kband.run(*command, "--vary", "priors=on")
+    for name, value in {"default": "off", "keen": "on", "default+priors=on": "on"}.items():
+        policy = (kband.folder / f"out/a@{name}@1/policy.ini").read_text()
+        assert policy.strip().endswith(f"priors = {value}")
 
 
 def test_text_stays_text_in_the_spreadsheet_and_the_page(kband, synthetic, chromium):  # noqa: F811
