@@ -95,10 +95,13 @@ static void describe_masks(const cJSON *decision, cJSON *masks)
 
 static void describe_step(const kb_attempt *attempt, cJSON *to)
 {
-    static const char *const kinds[] = {
-        [KB_REWRITE] = "rewrite", [KB_REPAIR] = "repair", [KB_TUNING] = "tuning"};
+    static const char *const kinds[] = {[KB_REWRITE] = "rewrite",
+                                        [KB_REPAIR] = "repair",
+                                        [KB_TUNING] = "tuning",
+                                        [KB_EDIT] = "edit"};
     cJSON_AddNumberToObject(to, "id", attempt->id);
-    lend_text(to, "kind", kinds[CLAMP(attempt->kind, KB_REWRITE, KB_TUNING)]);
+    lend_text(to, "kind", kinds[CLAMP(attempt->kind, KB_REWRITE, KB_EDIT)]);
+    cJSON_AddBoolToObject(to, "asks_model", kb_attempt_asks_model(attempt));
     lend_text(to, "strategy", attempt->strategy);
     cJSON_AddBoolToObject(to, "replied", attempt->state != KB_REQUESTED);
     cJSON_AddBoolToObject(to, "credited", attempt->state == KB_CREDITED);

@@ -254,7 +254,10 @@ def test_a_run_that_is_unfinished_or_unequal_takes_its_peers_out(kband, syntheti
     execute(folder / "q@half@1", "UPDATE steps SET strategy = NULL WHERE id = 1")
     result = kband.run("ablate", "out", "--json", status=(3,))
     first, half = map(json.loads, result.stdout.splitlines())
-    assert "p@half@1 is left out, since it has a higher budget" in result.stderr and "not a database" in result.stderr
+    assert (
+        "p@half@1 is left out, since it has a higher budget" in result.stderr
+        and "not a database" in result.stderr
+    )
     assert "Unfinished: 5 of 8 runs are done" in result.stderr
     assert (first["complete"], first["runs"], first["finished_runs"]) == (False, 1, 3)
     assert first["geomean"] == pytest.approx(scaled("q", "first", 1))

@@ -16,7 +16,7 @@ from test_search import CONTRACT, kernel, optimize, reply
 
 sys.path.append(str(ROOT))
 from benchmarks.report.browser import CHROMIUM, Browser  # noqa: E402
-from benchmarks.report.synthetic import execute, make_run, make_template  # noqa: E402
+from benchmarks.report.synthetic import TARGETS, execute, make_run, make_template  # noqa: E402
 
 PAGE = "kband-report.html"
 MARKUP = "</script><!--<script>document.title='run'</script><img src=x onerror=alert(1)>{{js}}"
@@ -208,6 +208,16 @@ def test_a_failed_run_gives_its_cause(kband, synthetic, show):
     assert "broken.c" in gist
 
 
+def test_an_edit_is_the_users_and_an_early_stop_has_its_reason(synthetic, show):
+    run = synthetic("run")
+    execute(run, "UPDATE steps SET kind = 3, strategy = NULL, decision = NULL WHERE id = 8")
+    execute(run, """UPDATE run SET final = '{"stopped": "it is at the limit"}'""")
+    page = show(run)
+    assert page.texts("#step-8 .key") == ["your edit"]
+    assert "7 model calls" in page.texts(".tiles")[0]
+    assert page.texts(".notice") == ["It stopped with budget left: it is at the limit."]
+
+
 def test_optional_findings_and_cautions_are_shown(synthetic, show):
     run = synthetic("run")
     assert show(run).texts(".cautions li") == []
@@ -230,6 +240,8 @@ def test_optional_findings_and_cautions_are_shown(synthetic, show):
 
 def test_the_pictures_of_a_long_run_match_its_rows(kband, synthetic, show):
     run = synthetic("run", 230)
+    with (run / "policy.ini").open("a") as policy:
+        policy.write("\nstrategies = " + "+".join(TARGETS))
     steps, candidates = kband.rows(run, "steps"), kband.rows(run, "candidates")
     correct = sum(json.loads(row["verdict"])["verdict"] == "ok" for row in candidates)
     page = show(run, width=390, dark=True)

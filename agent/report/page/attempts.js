@@ -30,14 +30,14 @@ async function attemptBody(run, step) {
     step.credited && `reward ${decimal(step.reward)}`,
     step.trials && `${count(step.trials, "knob setting")} tried`,
     step.input_tokens && tokens(step),
-    step.replied && step.kind !== "tuning" && `cost ${dollars(step.cost_usd)}`,
+    step.replied && step.asks_model && `cost ${dollars(step.cost_usd)}`,
   );
   return html("div.attempt",
     note("From ", from, facts && ` · ${facts}`),
     tabs({
       "Verdict": verdict && (() => [cautionList(cautions(verdict)), verdictView(verdict)]),
       "Prompt": prompt != null && (() => plainText(prompt)),
-      "Reply": reply != null && (() => plainText(reply)),
+      "Reply": step.asks_model && reply != null && (() => plainText(reply)),
       "Diff against parent": source && (() => diffView(parentSource, source)),
       "Kernel": source && (() => plainText(source)),
       "System prompt": prompt != null && (() => plainText(run.instructions)),
@@ -48,7 +48,7 @@ function attemptRow(run, step, open) {
   const outcome = stepOutcome(step);
   const summary = html("summary",
     html("span.note", step.id),
-    strategyKey(run, step.strategy),
+    stepKey(run, step),
     html("span", outcome === "ok"
       ? html("b", times(step.kernel.speedup))
       : badge(step.kernel ? "bad" : "plain", outcome.replace("_", " "))),
@@ -66,7 +66,7 @@ function attemptRow(run, step, open) {
 function attemptsCard(run) {
   const holder = html("div");
   const filters = [
-    { all: "All strategies", of: (step) => step.strategy ?? "start" },
+    { all: "All strategies", of: stepName },
     { all: "All verdicts", of: stepOutcome },
   ];
   function list(opened) {

@@ -13,6 +13,9 @@ const swatch = (colour, text) =>
 
 const strategyKey = (run, strategy) => swatch(strategyColour(run, strategy), strategy ?? "start");
 
+const stepName = (step) => step.strategy ?? (step.kind === "edit" ? "your edit" : "start");
+const stepKey = (run, step) => strategyKey(run, stepName(step));
+
 function strategyLegend(run) {
   const used = run.strategies.filter((name) => run.steps.some((step) => step.strategy === name));
   return html("div.legend", [undefined, ...used].map((name) => strategyKey(run, name)),

@@ -8,7 +8,7 @@ function progressPlot(run, kernels) {
   const byCalls = run.model_calls > 0;
   let calls = 0;
   const spent = run.candidates.map(({ step }) =>
-    byCalls ? (calls += step && step.kind !== "tuning" ? 1 : 0) : step?.id ?? 0);
+    byCalls ? (calls += step?.asks_model ? 1 : 0) : step?.id ?? 0);
   const end = byCalls ? run.model_calls : run.steps.length;
   const correct = kernels.filter(isRight);
   const records = correct.filter((kernel) => kernel.promoted);

@@ -40,6 +40,7 @@ function shipView(run) {
         `${count(run.knob_trials, "knob setting")} tried`))),
     html(`div.advice.${tone}`, html("p", text), html("code", run.best ?? run.folder)),
     run.note && html("div.notice.cause", html("b", "Why it stopped"), plainText(run.note)),
+    run.stopped && html("p.notice", `It stopped with budget left: ${run.stopped}.`),
     unfinishedNotice(run),
     cautionList(runCautions(run)),
     headlineTiles(run),

@@ -61,7 +61,7 @@ function treeCard(run) {
     treePicture(run, line), strategyLegend(run),
     line.length > 0 && html("div.lineage", paged(line, (kernels) => table([
       { title: "Step", cell: ({ step }) => html("a", { href: stepLink(run, step) }, step.id) },
-      { title: "Strategy", cell: ({ step }) => strategyKey(run, step.strategy) },
+      { title: "Strategy", cell: ({ step }) => stepKey(run, step) },
       numbers("Speed-up", (kernel) => times(kernel.speedup)),
       { title: "On the way to the best", cell: ({ step }) => stepGist(step) },
     ], kernels))));
