@@ -42,7 +42,7 @@ static double stretch_for(double n)
 
 kb_bootstrap *kb_bootstrap_new(const int *seeds, size_t problems)
 {
-    g_autofree span *spans = g_new(span, problems);
+    g_autofree span *spans = g_new0(span, problems);
     size_t used = 0, values = 0;
     for (size_t i = 0; i < problems; i++) {
         if (seeds[i] > 0) {

@@ -164,7 +164,7 @@ static void read_outcome(void *data, void *context)
         g_set_error(&outcome->error, KB_ERROR, KB_ERROR_INPUT,
                     "%s is left out, since it has %s; remove it to have it run again",
                     outcome->folder, term);
-    if (outcome->error)
+    if (!run || term)
         outcome->state = KB_RUN_UNFIT;
     else
         take_stock(all->ablation, run, outcome);
