@@ -7,12 +7,22 @@
 /* With fewer, the intervals are so wide that "within noise" says little. */
 enum { ENOUGH_PROBLEMS = 5 };
 
+/* From here on, a difference by luck somewhere is likelier than one in ten. */
+enum { MANY_COMPARISONS = 3 };
+
 static kb_interval interval_in(const cJSON *object, const char *name)
 {
     g_autofree char *low = g_strconcat(name, "_low", NULL),
                     *high = g_strconcat(name, "_high", NULL);
     return (kb_interval){kb_json_number(object, name, NAN), kb_json_number(object, low, NAN),
                          kb_json_number(object, high, NAN)};
+}
+
+/* One that rounded to 1.00 would hide on which side of that it lies. */
+static char *describe_bound(double bound)
+{
+    double gap = fabs(bound - 1);
+    return g_strdup_printf("%.*f", bound >= 100 ? 0 : gap > 1e-9 && gap < 0.005 ? 3 : 2, bound);
 }
 
 char *kb_describe_estimate(const cJSON *object, const char *name)
@@ -22,10 +32,8 @@ char *kb_describe_estimate(const cJSON *object, const char *name)
         return g_strdup("–");
     if (isnan(ratio.low))
         return g_strdup_printf("%.2f×", ratio.mean);
-    /* A bound that rounded to 1.00 would hide on which side of it the interval lies. */
-    double nearest = fmin(fabs(ratio.low - 1), fabs(ratio.high - 1));
-    int digits = nearest > 1e-9 && nearest < 0.005 ? 3 : 2;
-    return g_strdup_printf("%.2f× (%.*f–%.*f)", ratio.mean, digits, ratio.low, digits, ratio.high);
+    g_autofree char *low = describe_bound(ratio.low), *high = describe_bound(ratio.high);
+    return g_strdup_printf("%.2f× (%s–%s)", ratio.mean, low, high);
 }
 
 G_GNUC_PRINTF(2, 3) static void say(cJSON *list, const char *format, ...)
@@ -98,6 +106,10 @@ static void add_cautions(cJSON *list, const cJSON *figures)
             problems);
     if (problems > 1 && runs == problems)
         say(list, "With one seed, a single problem's figures may be luck.");
+    int comparisons = cJSON_GetArraySize(policies) - 1;
+    if (runs > 1 && comparisons >= MANY_COMPARISONS)
+        say(list, "Each of the %d comparisons has a 5%% chance of showing a difference by luck.",
+            comparisons);
     cJSON_ArrayForEach(policy, policies) {
         int early = kb_json_int(policy, "stopped_early", 0);
         if (early)

@@ -110,26 +110,18 @@ static bool write_files(const kb_options *options, cJSON *figures, cJSON *words,
     return kb_text_write(page_path, html->str, error);
 }
 
-static bool present(kb_session *session, const kb_ablation *ablation, const GArray *outcomes,
-                    GError **error)
+static void print_figures(const kb_options *options, const cJSON *figures, const cJSON *words)
 {
-    for (guint i = 0; i < outcomes->len; i++) {
-        if (g_array_index(outcomes, kb_outcome, i).error)
-            kb_session_report(session, g_array_index(outcomes, kb_outcome, i).error);
-    }
-    g_autoptr(cJSON) figures = kb_figures_of(ablation, outcomes), words = kb_words_for(figures);
-    if (session->options->values[KB_OPTION_JSON]) {
-        const cJSON *each = NULL, *policies = kb_json_get(figures, "policies");
-        const cJSON *cautions = kb_json_get(words, "cautions");
-        cJSON_ArrayForEach(each, policies)
-            kb_print_json(each);
-        cJSON_ArrayForEach(each, cautions)
-            kb_note("%s", each->valuestring);
-    } else {
+    if (!options->values[KB_OPTION_JSON]) {
         kb_table_print(figures, words);
+        return;
     }
-    say_how_to_go_on(figures);
-    return write_files(session->options, figures, words, error);
+    const cJSON *each = NULL, *policies = kb_json_get(figures, "policies");
+    const cJSON *cautions = kb_json_get(words, "cautions");
+    cJSON_ArrayForEach(each, policies)
+        kb_print_json(each);
+    cJSON_ArrayForEach(each, cautions)
+        kb_note("%s", each->valuestring);
 }
 
 /* Whatever keeps an ablation's runs from going on, those that are finished can be shown. */
@@ -145,9 +137,18 @@ static bool go_on(kb_session *session, kb_ablation *ablation, const place *where
         g_array_unref(outcomes);
         outcomes = kb_outcomes_read(ablation);
     }
+    g_autoptr(cJSON) figures = kb_figures_of(ablation, outcomes), words = kb_words_for(figures);
+    print_figures(session->options, figures, words);
+    for (guint i = 0; i < outcomes->len; i++) {
+        if (g_array_index(outcomes, kb_outcome, i).error)
+            kb_session_report(session, g_array_index(outcomes, kb_outcome, i).error);
+    }
+    /* After a refusal the folder does not know what this command asked for. */
     if (cause)
         kb_session_report(session, cause);
-    return present(session, ablation, outcomes, error);
+    else
+        say_how_to_go_on(figures);
+    return write_files(session->options, figures, words, error);
 }
 
 bool kb_command_ablate(kb_session *session, GError **error)

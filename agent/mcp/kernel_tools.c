@@ -65,15 +65,10 @@ static cJSON *profile(kb_call *call, GError **error)
     return result;
 }
 
-#define KERNEL_PARAMETERS                                                                          \
-    {"problem", KB_TEXT, KB_REQUIRED, "Path of a kernel file that has `kband:` comment lines"},    \
-        {"candidate", KB_TEXT, KB_OPTIONAL,                                                        \
-         "Path of a rewrite. With neither this nor `source`, the problem's own kernel is taken"},  \
-    {                                                                                              \
-        "source", KB_TEXT, KB_OPTIONAL,                                                            \
-            "A rewrite's text, in the problem's language, with its `kband: launch` or "            \
-            "`kband: call` lines"                                                                  \
-    }
+static const char about_candidate[] =
+    "Path of a rewrite. With neither this nor `source`, the problem's own kernel is taken";
+static const char about_source[] =
+    "A rewrite's text, in the problem's language, with its `kband: launch` or `kband: call` lines";
 
 const kb_tool kb_tool_judge = {
     "judge",
@@ -81,7 +76,9 @@ const kb_tool kb_tool_judge = {
     "`verdict` is ok, invalid, compile_error, wrong, crash or timeout, and `message` says why. A "
     "gain is sure only if `speedup_low` is over 1. `floor_us` is about the least time possible.",
     (const kb_parameter[]){
-        KERNEL_PARAMETERS,
+        {"problem", KB_TEXT, KB_REQUIRED, KB_ABOUT_PROBLEM},
+        {"candidate", KB_TEXT, KB_OPTIONAL, about_candidate},
+        {"source", KB_TEXT, KB_OPTIONAL, about_source},
         {"tune", KB_SWITCH, KB_AS_FLAG, "Also try the values of its `kband: tune` knobs"},
         {"thorough", KB_SWITCH, KB_AS_FLAG,
          "Time for longer, and on other data, as before shipping"},
@@ -92,4 +89,8 @@ const kb_tool kb_tool_profile = {
     "profile",
     "Find what limits a correct kernel. For each case it gives a `diagnosis` in words, the load on "
     "the arithmetic units, DRAM and L2, and the strategies that could still help (`unmasked`).",
-    (const kb_parameter[]){KERNEL_PARAMETERS, {0}}, .read_only = true, .run = profile};
+    (const kb_parameter[]){{"problem", KB_TEXT, KB_REQUIRED, KB_ABOUT_PROBLEM},
+                           {"candidate", KB_TEXT, KB_OPTIONAL, about_candidate},
+                           {"source", KB_TEXT, KB_OPTIONAL, about_source},
+                           {0}},
+    .read_only = true, .run = profile};

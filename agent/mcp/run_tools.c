@@ -151,10 +151,7 @@ static cJSON *status(kb_call *call, GError **error)
     return g_steal_pointer(&result);
 }
 
-#define RUN_PARAMETER                                                                              \
-    {                                                                                              \
-        "run", KB_TEXT, KB_REQUIRED, "The run's folder, as `start` or `status` gave it"            \
-    }
+static const char about_run[] = "The run's folder, as `start` or `status` gave it";
 
 const kb_tool kb_tool_start = {
     "start",
@@ -164,7 +161,7 @@ const kb_tool kb_tool_start = {
     "`prompt` "
     "with the `reply` tool.",
     (const kb_parameter[]){
-        {"problem", KB_TEXT, KB_REQUIRED, "Path of a kernel file that has `kband:` comment lines"},
+        {"problem", KB_TEXT, KB_REQUIRED, KB_ABOUT_PROBLEM},
         {"budget", KB_WHOLE, KB_AS_FLAG, "How many replies you will give, repairs included"},
         {"width", KB_WHOLE, KB_AS_FLAG,
          "Requests open at once; 1 unless the server says otherwise"},
@@ -179,7 +176,7 @@ const kb_tool kb_tool_next_request = {
     "Get a run's oldest open `request`, with its `instructions`; null when the run is done. Use it "
     "to take up a run after a break, an error or a restart.",
     (const kb_parameter[]){
-        RUN_PARAMETER,
+        {"run", KB_TEXT, KB_REQUIRED, about_run},
         {"budget", KB_WHOLE, KB_AS_FLAG, "A higher total of replies, to extend the run"},
         {0}},
     .run = next_request};
@@ -191,7 +188,7 @@ const kb_tool kb_tool_reply = {
     "next `request`. When that is null the run is done, and `best` is the path of its best kernel. "
     "Sending the same reply again is safe.",
     (const kb_parameter[]){
-        RUN_PARAMETER,
+        {"run", KB_TEXT, KB_REQUIRED, about_run},
         {"id", KB_WHOLE, KB_REQUIRED, "The request's id"},
         {"text", KB_TEXT, KB_REQUIRED, "The whole rewritten file, in a fenced code block"},
         {0}},

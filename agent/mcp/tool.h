@@ -12,6 +12,8 @@ typedef struct {
     const char *description;
 } kb_parameter;
 
+#define KB_ABOUT_PROBLEM "Path of a kernel file that has `kband:` comment lines"
+
 /* What a tool works with. */
 typedef struct {
     const kb_options *options; /* The server's, with the call's own flags. */

@@ -309,6 +309,7 @@ def test_text_stays_text_in_the_spreadsheet_and_the_page(kband, synthetic, chrom
         for name, each in zip(names, policies, strict=True)
     ]
     assert chromium.texts(".forest .badge") == [each["difference"] for each in policies[1:]]
+    assert "Each of the 3 comparisons" in chromium.texts(".cautions")[0]
     assert len(chromium.texts(".band")) == len(names) + 1
     chromium.click("button", ".pane", "By dollars")
     chromium.click("button", ".pane", "007")

@@ -13,8 +13,9 @@ const sentences = (lines) => html("ul.findings", lines.map((line) => html("li", 
 const estimateIn = (object, name) =>
   ({ mean: object[name], low: object[`${name}_low`], high: object[`${name}_high`] });
 
+const bound = (ratio) => (ratio >= 100 ? ratio.toFixed(0) : decimal(ratio));
 const estimateCell = ({ mean, low, high }) =>
-  [html("b", times(mean)), low != null && html("span.range", `${decimal(low)}–${decimal(high)}`)];
+  [html("b", times(mean)), low != null && html("span.range", `${bound(low)}–${bound(high)}`)];
 
 function policyTable(policies) {
   const ofModel = (member) => (policy) => (policy.model_calls > 0 ? percent(policy[member]) : NONE);

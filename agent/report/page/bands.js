@@ -38,7 +38,8 @@ function bandPlot(xTitle, xOptions, yTitle, series, level) {
     return [
       series.map(({ colour, points: own }) => own[0].low != null && svg("path.band", {
         d: `M${[...trace(own, "high"), ...trace(own, "low").reverse()].join("L")}Z`,
-        style: { color: colour },
+        // Fainter when there are many, which would add up to mud.
+        style: { color: colour, opacity: Math.min(0.14, 0.36 / series.length) },
       })),
       level && svg("path.limit", { d: `M${box.left},${y(level)}H${box.right}` }),
       series.map(({ name, colour, points: own }) => svg("g", { style: { color: colour } },
