@@ -8,7 +8,7 @@ CONFIGURE = cmake -B $(BUILD) $(CMAKE_FLAGS)
 COMPILE = cmake --build $(BUILD) --parallel $(JOBS)
 MAKEFLAGS += --no-print-directory
 
-.PHONY: kband demo test package lint
+.PHONY: kband demo test package deb lint
 .NOTPARALLEL:
 
 kband:
@@ -28,6 +28,10 @@ test:
 
 package: kband
 	cd $(BUILD) && cpack
+
+deb: kband
+	@scripts/setup deb
+	cd $(BUILD) && cpack -G DEB
 
 lint:
 	@scripts/setup lint

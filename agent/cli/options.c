@@ -26,7 +26,8 @@ static const struct row {
     [KB_OPTION_MAX_TOKENS] = {"max-tokens", "N", WHOLE, 0, G_MAXINT, "The cap on one reply"},
     [KB_OPTION_WIDTH] = {"width", "N", WHOLE, 1, KB_MAX_WIDTH,
                          "Requests in flight (4; 1 under --policy paper)"},
-    [KB_OPTION_POLICY] = {"policy", "NAME", TEXT, 0, 0, "default, paper, or an .ini file"},
+    [KB_OPTION_POLICY] = {"policy", "NAME", TEXT, 0, 0,
+                          "default, paper, an ablation's name, or an .ini file"},
     [KB_OPTION_SEED] = {"seed", "N", SEED, 0, 0, "Seed of the search's choices (1)"},
     [KB_OPTION_OUT] = {"out", "PATH", TEXT, 0, 0, "Where the results go"},
     [KB_OPTION_MAX_COST] = {"max-cost", "USD", DOLLARS, 0, G_MAXINT,
@@ -80,6 +81,12 @@ static const struct row {
                           "What to write (source)"},
     [KB_OPTION_JSON] = {"json", NULL, TEXT, 0, 0, "Print one JSON object a line"},
 };
+
+kb_option_text kb_option_about(kb_option option)
+{
+    const struct row *row = &rows[option];
+    return (kb_option_text){row->name, row->placeholder, row->help, row->kind == CHOICE};
+}
 
 void kb_options_free(kb_options *options)
 {
@@ -191,13 +198,13 @@ static bool read_environment(kb_options *options, GError **error)
     return true;
 }
 
-static bool read_flags(kb_options *options, char **arguments, guint64 taken, const char *usage,
-                       const char *summary, GError **error)
+static bool read_flags(kb_options *options, char **arguments, guint64 taken, const kb_help *usage,
+                       GError **error)
 {
     GStrv texts[KB_OPTIONS] = {0};
     gboolean switches[KB_OPTIONS] = {0};
-    GOptionEntry entries[KB_OPTIONS + 2] = {
-        {G_OPTION_REMAINING, 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &options->operands, NULL, usage}};
+    GOptionEntry entries[KB_OPTIONS + 2] = {{G_OPTION_REMAINING, 0, 0, G_OPTION_ARG_FILENAME_ARRAY,
+                                             &options->operands, NULL, usage->operands}};
     for (int i = 0, count = 1; i < KB_OPTIONS; i++) {
         const struct row *row = &rows[i];
         /* As file names, so that GLib converts no bytes. */
@@ -212,7 +219,8 @@ static bool read_flags(kb_options *options, char **arguments, guint64 taken, con
                                row->placeholder};
     }
     g_autoptr(GOptionContext) context = g_option_context_new(NULL);
-    g_option_context_set_summary(context, summary);
+    g_option_context_set_summary(context, usage->summary);
+    g_option_context_set_description(context, usage->examples);
     g_option_context_add_main_entries(context, entries, NULL);
     g_auto(GStrv) copy = g_strdupv(arguments);
     g_autoptr(GError) cause = NULL;
@@ -237,8 +245,7 @@ static bool read_flags(kb_options *options, char **arguments, guint64 taken, con
     return read;
 }
 
-kb_options *kb_options_parse(char **arguments, guint64 taken, const char *usage,
-                             const char *summary, GError **error)
+kb_options *kb_options_parse(char **arguments, guint64 taken, const kb_help *usage, GError **error)
 {
     g_autoptr(kb_options) options = g_new0(kb_options, 1);
     g_autofree char *folder = kb_config_folder();
@@ -247,6 +254,6 @@ kb_options *kb_options_parse(char **arguments, guint64 taken, const char *usage,
                              error) &&
                 read_file(options, user_file, error) && read_file(options, "kband.ini", error) &&
                 read_environment(options, error) &&
-                read_flags(options, arguments, taken, usage, summary, error);
+                read_flags(options, arguments, taken, usage, error);
     return read ? g_steal_pointer(&options) : NULL;
 }

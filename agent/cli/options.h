@@ -58,10 +58,22 @@ typedef struct {
     GStrv operands;
 } kb_options;
 
+/* For `--help`. */
+typedef struct {
+    const char *operands, *summary, *examples;
+} kb_help;
+
+typedef struct {
+    const char *name, *placeholder; /* A switch has no placeholder. */
+    const char *help;
+    bool is_choice; /* The placeholder lists its values, between bars. */
+} kb_option_text;
+
+kb_option_text kb_option_about(kb_option option);
+
 /* Reads the built-in defaults, the user's kband.ini, this folder's, KBAND_* variables and then the
  * flags in `taken`. `arguments` starts with the command's name. Exits after `--help`. */
-kb_options *kb_options_parse(char **arguments, guint64 taken, const char *usage,
-                             const char *summary, GError **error);
+kb_options *kb_options_parse(char **arguments, guint64 taken, const kb_help *usage, GError **error);
 void kb_options_free(kb_options *options);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(kb_options, kb_options_free)
 

@@ -43,18 +43,22 @@ kb_judge *kb_session_open(kb_session *session, const kb_source *source, const cJ
 /* Prints the error, and raises the exit status to match. */
 void kb_session_report(kb_session *session, const GError *error);
 
+bool kb_command_init(kb_session *session, GError **error);
 bool kb_command_optimize(kb_session *session, GError **error);
 bool kb_command_resume(kb_session *session, GError **error);
+bool kb_command_export(kb_session *session, GError **error);
+bool kb_command_gate(kb_session *session, GError **error);
+bool kb_command_report(kb_session *session, GError **error);
+bool kb_command_judge(kb_session *session, GError **error);
+bool kb_command_profile(kb_session *session, GError **error);
 bool kb_command_daemon(kb_session *session, GError **error);
 bool kb_command_submit(kb_session *session, GError **error);
 bool kb_command_status(kb_session *session, GError **error);
 bool kb_command_logs(kb_session *session, GError **error);
 bool kb_command_cancel(kb_session *session, GError **error);
-bool kb_command_init(kb_session *session, GError **error);
-bool kb_command_judge(kb_session *session, GError **error);
-bool kb_command_profile(kb_session *session, GError **error);
-bool kb_command_report(kb_session *session, GError **error);
-bool kb_command_export(kb_session *session, GError **error);
-bool kb_command_gate(kb_session *session, GError **error);
+bool kb_command_ablate(kb_session *session, GError **error);
 bool kb_command_score(kb_session *session, GError **error);
+bool kb_command_mcp(kb_session *session, GError **error);
 bool kb_command_doctor(kb_session *session, GError **error);
+bool kb_command_manual(kb_session *session, GError **error);
+bool kb_command_completion(kb_session *session, GError **error);

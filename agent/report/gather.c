@@ -1,5 +1,7 @@
 #include "agent/report/gather.h"
 
+#include "agent/run/summary.h"
+#include "agent/search/search.h"
 #include "common/each.h"
 #include "profiler/judge/ceilings.h"
 #include "profiler/judge/judge.h"
@@ -31,27 +33,16 @@ static cJSON *append_object(cJSON *array)
 cJSON *kb_gather_summary(const kb_run *run)
 {
     const kb_header *header = run->header;
-    kb_totals totals = kb_run_totals(run);
-    cJSON *summary = cJSON_CreateObject();
-    lend_text(summary, "folder", run->folder);
-    lend_text(summary, "problem", run->source->name);
-    lend_text(summary, "state", header->state);
-    lend_text(summary, "model", header->model);
+    cJSON *summary = kb_summary_of(run);
     lend_text(summary, "policy", header->policy);
     lend_text(summary, "device", kb_json_string(header->device, "name", NULL));
     lend_text(summary, "baseline", run->source->problem->roles[KB_BASELINE].path);
-    cJSON_AddNumberToObject(summary, "budget", header->budget);
-    cJSON_AddNumberToObject(summary, "model_calls", totals.model_calls);
-    cJSON_AddNumberToObject(summary, "judged", totals.judged);
-    cJSON_AddNumberToObject(summary, "knob_trials", totals.trials);
-    cJSON_AddNumberToObject(summary, "input_tokens", totals.input_tokens);
-    cJSON_AddNumberToObject(summary, "output_tokens", totals.output_tokens);
-    cJSON_AddNumberToObject(summary, "cost_usd", totals.cost_usd);
+    /* Why a run stopped short is kept in its summary's file, and not in its database. */
+    g_autoptr(cJSON) stored = kb_search_is_over(run) ? NULL : kb_summary_read(run->folder, NULL);
+    kb_json_copy(summary, stored, (const char *const[]){"note", NULL});
     const kb_candidate *best = kb_run_best(run);
     if (best) {
-        g_autofree char *path = kb_run_best_path(run);
-        cJSON_AddStringToObject(summary, "best_path", path);
-        cJSON_AddNumberToObject(summary, "best", best->id);
+        cJSON_AddNumberToObject(summary, "winner", best->id);
         lend_json(summary, "verdict", best->verdict);
     }
     return summary;
@@ -60,13 +51,19 @@ cJSON *kb_gather_summary(const kb_run *run)
 /* One line: the idea that a correct kernel states, or why the kernel was rejected. */
 static char *gist_of(const kb_candidate *candidate)
 {
-    static const char label[] = "idea:";
-    const char *idea = candidate->source ? strstr(candidate->source, label) : NULL;
-    const char *text = !kb_verdict_is_ok(candidate->verdict)
-                           ? kb_json_string(candidate->verdict, "message", "")
-                       : idea ? idea + strlen(label)
-                              : "";
+    if (kb_verdict_is_ok(candidate->verdict))
+        return kb_candidate_idea(candidate);
+    const char *text = kb_json_string(candidate->verdict, "message", "");
     return g_strstrip(g_strndup(text, MIN(strcspn(text, "\n"), GIST_BYTES)));
+}
+
+static void add_excerpt(const kb_run *run, const kb_candidate *candidate, const char *name,
+                        cJSON *to)
+{
+    g_autofree char *shown =
+        candidate && candidate->source ? kb_run_excerpt(run, candidate->source) : NULL;
+    if (shown)
+        cJSON_AddStringToObject(to, name, shown);
 }
 
 static void describe_candidate(const kb_candidate *candidate, cJSON *to)
@@ -110,6 +107,7 @@ static void describe_step(const kb_attempt *attempt, cJSON *to)
                                         [KB_EDIT] = "edit"};
     cJSON_AddNumberToObject(to, "id", attempt->id);
     lend_text(to, "kind", kinds[CLAMP(attempt->kind, KB_REWRITE, KB_EDIT)]);
+    cJSON_AddBoolToObject(to, "asks_model", kb_attempt_asks_model(attempt));
     lend_text(to, "strategy", attempt->strategy);
     cJSON_AddBoolToObject(to, "replied", attempt->state != KB_REQUESTED);
     cJSON_AddBoolToObject(to, "credited", attempt->state == KB_CREDITED);
@@ -149,8 +147,8 @@ cJSON *kb_gather_search(const kb_run *run)
 {
     cJSON *search = cJSON_CreateObject();
     const kb_candidate *start = find_candidate(run, 0), *best = kb_run_best(run);
-    lend_text(search, "start_source", start ? start->source : NULL);
-    lend_text(search, "best_source", best ? best->source : NULL);
+    add_excerpt(run, start, "start_source", search);
+    add_excerpt(run, best, "best_source", search);
     lend_text(search, "instructions", run->header->instructions);
     cJSON_AddNumberToObject(search, "saturation", run->policy->saturation);
     cJSON_AddNumberToObject(search, "clusterings", run->clusterings->len);

@@ -3,9 +3,9 @@
 #include "agent/run/lock.h"
 #include "common/each.h"
 #include "common/text.h"
-#include "profiler/source/excerpt.h"
 #include "profiler/judge/judge.h"
 #include "profiler/process/folder.h"
+#include "profiler/source/excerpt.h"
 
 #include <errno.h>
 #include <glib/gstdio.h>
@@ -194,6 +194,14 @@ bool kb_run_set_state(kb_run *run, const char *state, GError **error)
     g_free(run->header->state);
     run->header->state = g_strdup(state);
     return KB_SAVE(run->store, error, {KB_HEADERS, run->header});
+}
+
+char *kb_candidate_idea(const kb_candidate *candidate)
+{
+    static const char label[] = " idea:";
+    const char *line = candidate->source ? strstr(candidate->source, label) : NULL;
+    line = line ? line + strlen(label) : "";
+    return g_strstrip(g_utf8_make_valid(line, (gssize)MIN(strcspn(line, "\n"), 300)));
 }
 
 double kb_candidate_speedup(const kb_candidate *candidate)

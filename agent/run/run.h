@@ -84,6 +84,9 @@ kb_audience kb_run_audience(const kb_run *run);
 /* Writes the best kernel as a file that is a whole problem. */
 bool kb_run_write_best(const kb_run *run, GError **error);
 
+/* The sentence of its `idea:` comment, or "". */
+char *kb_candidate_idea(const kb_candidate *candidate);
+
 /* Against the baseline; 0 for a rejected candidate. */
 double kb_candidate_speedup(const kb_candidate *candidate);
 

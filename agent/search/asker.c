@@ -67,7 +67,7 @@ char *kb_exchange_folder(const kb_run *run)
     return g_build_filename(run->folder, "exchange", NULL);
 }
 
-static char *exchange_path(const kb_run *run, const kb_attempt *attempt, const char *kind)
+char *kb_exchange_file(const kb_run *run, const kb_attempt *attempt, const char *kind)
 {
     g_autofree char *folder = kb_exchange_folder(run);
     return g_strdup_printf("%s/%03d.%s.md", folder, attempt->id, kind);
@@ -79,7 +79,7 @@ bool kb_asker_send(kb_asker *asker, kb_attempt *attempt, GError **error)
     if (!asker->search->model) {
         kb_prompt prompt = prompt_of(run, attempt);
         g_autofree char *text = kb_prompt_join(&prompt),
-                        *path = exchange_path(run, attempt, "prompt");
+                        *path = kb_exchange_file(run, attempt, "prompt");
         return kb_text_write(path, text, error);
     }
     errand *job = g_new(errand, 1);
@@ -95,7 +95,7 @@ static bool collect_files(kb_search *search, GError **error)
     KB_EACH(kb_attempt, attempt, run->attempts) {
         if (attempt->state != KB_REQUESTED || !kb_attempt_asks_model(attempt))
             continue;
-        g_autofree char *path = exchange_path(run, attempt, "reply");
+        g_autofree char *path = kb_exchange_file(run, attempt, "reply");
         GStatBuf status;
         /* An empty file is one that has yet to be written. */
         if (g_stat(path, &status) != 0 || status.st_size == 0)

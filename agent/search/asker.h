@@ -25,3 +25,6 @@ bool kb_asker_is_spent(const kb_asker *asker);
 
 /* Where `--model files` keeps its prompts and looks for replies. */
 char *kb_exchange_folder(const kb_run *run);
+
+/* In that folder. `kind` is "prompt" or "reply". */
+char *kb_exchange_file(const kb_run *run, const kb_attempt *attempt, const char *kind);

@@ -8,7 +8,7 @@
 #include "strategies/diagnosis.h"
 #include "strategies/strategy.h"
 
-enum { HISTORY_LINES = 12, IDEA_BYTES = 300, MAX_REJECTED_BYTES = 100000 };
+enum { HISTORY_LINES = 12, MAX_REJECTED_BYTES = 100000 };
 
 static GHashTable *new_values(void)
 {
@@ -115,13 +115,6 @@ char *kb_prompt_instructions(const kb_run *run, const cJSON *device)
     return g_strconcat(system, hint, NULL);
 }
 
-static char *idea_of(const char *source)
-{
-    const char *line = strstr(source, " idea:");
-    line = line ? line + strlen(" idea:") : "";
-    return g_strstrip(g_utf8_make_valid(line, (gssize)MIN(strcspn(line, "\n"), IDEA_BYTES)));
-}
-
 /* The latest rewrites of any parent: an idea that failed elsewhere is worth knowing of too. */
 static char *history_for(const kb_run *run, const kb_candidate *parent)
 {
@@ -131,7 +124,7 @@ static char *history_for(const kb_run *run, const kb_candidate *parent)
         if (!kb_attempt_asks_model(attempt) || attempt->state != KB_CREDITED)
             continue;
         const kb_candidate *child = run->candidates->pdata[attempt->candidate];
-        g_autofree char *idea = idea_of(child->source);
+        g_autofree char *idea = kb_candidate_idea(child);
         g_autofree char *outcome = child == parent ? g_strdup("this kernel")
                                    : kb_verdict_is_ok(child->verdict)
                                        ? g_strdup_printf("%.2fx", kb_candidate_speedup(child) /

@@ -8,6 +8,8 @@
 #define DEVICE_HEADER                                                                              \
     "<(cuda[_/]|cub/|cooperative_groups|mma\\.h|kband/|c?(math|float|limits|stdint|assert)\\b)"
 
+enum { MOST_DEPTH = 32, MOST_BYTES = 48 << 10 };
+
 /* Signs of what NVRTC cannot compile. */
 #define HOST_CODE                                                                                  \
     "<<<|\\bmain\\s*\\(|\\bcuda(Malloc|Memcpy|Launch|Stream_t|Error_t)|"                           \
@@ -24,7 +26,7 @@ typedef struct {
 static bool is_host_code(const kb_item *item)
 {
     if (item->kind == KB_ITEM_IMPORT)
-        return !kb_code_has(DEVICE_HEADER, item->text);
+        return !item->is_own_header && !kb_code_has(DEVICE_HEADER, item->text);
     if (item->kind == KB_ITEM_DECLARATION &&
         kb_code_has(
             "\\b(typedef|using|namespace|struct|class|union|enum)\\b|\\A[^(]*\\bconst\\b[^(]*=",
@@ -187,10 +189,16 @@ char *kb_plan_needs(const kb_plan *plan, const char *text)
             g_string_append_printf(uses, "%.*s ", (int)strcspn(line->text, "("), line->text);
     }
     g_autofree char *place = kb_plan_place(plan);
-    g_autoptr(kb_outline) outline =
-        kb_outline_new(place, text, plan->language, plan->problem->project);
     bool partial = false, device_only = plan->language == KB_LANGUAGE_CUDA && !plan->calls_host;
-    g_autofree char *code = kb_excerpt(outline, uses->str, device_only, &partial);
+    g_autofree char *code = NULL;
+    /* A library such as CUTLASS would fill any prompt, so it stays an #include. */
+    for (const int *depth = (const int[]){MOST_DEPTH, 2, 1, 0};
+         *depth && (!code || strlen(code) > MOST_BYTES); depth++) {
+        g_autoptr(kb_outline) outline =
+            kb_outline_to_depth(place, text, plan->language, plan->problem->project, *depth);
+        g_free(code);
+        code = kb_excerpt(outline, uses->str, device_only, &partial);
+    }
     if (!partial || !uses->len)
         return NULL;
     /* These often come by way of a host header, which is left out. */

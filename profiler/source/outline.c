@@ -2,6 +2,8 @@
 
 #include "common/each.h"
 
+enum { MAX_INCLUDE_DEPTH = 200 };
+
 static void item_free(void *data)
 {
     kb_item *item = data;
@@ -22,9 +24,16 @@ void kb_outline_free(kb_outline *outline)
 kb_outline *kb_outline_new(const char *file, const char *text, kb_language language,
                            const kb_project *project)
 {
+    return kb_outline_to_depth(file, text, language, project, MAX_INCLUDE_DEPTH);
+}
+
+kb_outline *kb_outline_to_depth(const char *file, const char *text, kb_language language,
+                                const kb_project *project, int depth)
+{
     kb_outline *outline = g_new(kb_outline, 1);
     *outline =
         (kb_outline){.language = language,
+                     .depth = depth,
                      .items = g_ptr_array_new_with_free_func(item_free),
                      .macros = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
                      .files = g_string_chunk_new(256)};

@@ -20,10 +20,11 @@ typedef struct {
     kb_item_kind kind;
     const char *file; /* As given, or a header's path. */
     int line;
-    size_t offset;    /* Of `text` in its file. */
-    char *text;       /* With the comments that lead up to it. */
-    char *code;       /* The same, through kb_code_blank. */
-    GPtrArray *names; /* What it defines. A function's own name is the last. */
+    size_t offset;      /* Of `text` in its file. */
+    char *text;         /* With the comments that lead up to it. */
+    char *code;         /* The same, through kb_code_blank. */
+    bool is_own_header; /* An import that is the project's. */
+    GPtrArray *names;   /* What it defines. A function's own name is the last. */
     /* Of a function, in `text`: where the `(` of its parameters and its body start. */
     size_t parameters, body;
 } kb_item;
@@ -34,12 +35,17 @@ typedef struct {
     GPtrArray *items;
     GHashTable *macros; /* The text of each without parameters, by its name, at the end. */
     bool has_headers;
+    int depth;
     GStringChunk *files;
 } kb_outline;
 
 /* `project` may be NULL. */
 kb_outline *kb_outline_new(const char *file, const char *text, kb_language language,
                            const kb_project *project);
+
+/* The same, with an #include that lies more than `depth` headers deep left as a line. */
+kb_outline *kb_outline_to_depth(const char *file, const char *text, kb_language language,
+                                const kb_project *project, int depth);
 void kb_outline_free(kb_outline *outline);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(kb_outline, kb_outline_free)
 

@@ -5,8 +5,6 @@
 #include "profiler/source/code.h"
 #include "profiler/source/condition.h"
 
-enum { MAX_INCLUDE_DEPTH = 200 };
-
 #define NOT_A_NAME                                                                                 \
     "(?!(?:__launch_bounds__|__attribute__|__align__|alignas|__cluster_dims__|__declspec|"         \
     "__maxnreg__|decltype|noexcept|requires|sizeof|static_assert|operator|void)\\b)"
@@ -91,9 +89,9 @@ static void follow_include(kb_splitter *splitter, size_t start, size_t end, read
     const cJSON *header =
         splitter->project ? kb_project_header(splitter->project, splitter->file, line) : NULL;
     splitter->outline->has_headers |= header != NULL;
-    if (!header)
-        kb_splitter_add(splitter, KB_ITEM_IMPORT, start, end);
-    else if (state->depth < MAX_INCLUDE_DEPTH && g_hash_table_add(state->included, header->string))
+    if (!header || state->depth > splitter->outline->depth)
+        kb_splitter_add(splitter, KB_ITEM_IMPORT, start, end)->is_own_header = header != NULL;
+    else if (g_hash_table_add(state->included, header->string))
         split(splitter->outline, header->string, header->valuestring, splitter->project, state);
 }
 

@@ -2,6 +2,7 @@
 
 import os
 import pty
+import re
 import subprocess
 
 import pytest
@@ -103,3 +104,22 @@ def test_doctor_names_what_is_missing(kband):
     assert not parts["model"]["ok"] and "ANTHROPIC_API_KEY" in parts["model"]["detail"]
     lacking = kband.json("doctor", env={"KBAND_CC": "absent-cc"}, status=(0, 3))
     assert any("absent-cc" in line["detail"] and not line["ok"] for line in lacking)
+
+
+def test_every_command_has_examples_a_man_entry_and_completion(kband):
+    names = re.findall(r"^  (\w+) ", kband.run("--help").stdout, re.MULTILINE)
+    assert {"init", "optimize", "export", "ablate", "mcp"} <= set(names)
+    manual = kband.run("manual").stdout
+    for name in names:
+        options, examples = kband.run("help", name).stdout.split("Examples:")
+        assert f"kband {name} " in examples and f"\\fB{name}\\fR" in manual
+        assert all(flag in options for flag in re.findall(r" (--[\w-]+)", examples)), name
+    kband.write("completion", kband.run("completion").stdout)
+    for typed, expected in (
+        ("ex", "export"),
+        ("export --fo", "--format"),
+        ("export --format p", "patch"),
+    ):
+        words = f"COMP_WORDS=(kband {typed}); COMP_CWORD={len(typed.split())}"
+        script = f". ./completion; {words}; _kband; echo $COMPREPLY"
+        assert kband.shell(f"bash -c '{script}'").split() == [expected]

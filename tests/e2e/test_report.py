@@ -16,7 +16,7 @@ from test_search import CONTRACT, kernel, optimize, reply
 
 sys.path.append(str(ROOT))
 from benchmarks.report.browser import CHROMIUM, Browser  # noqa: E402
-from benchmarks.report.synthetic import execute, make_run, make_template  # noqa: E402
+from benchmarks.report.synthetic import TARGETS, execute, make_run, make_template  # noqa: E402
 
 PAGE = "kband-report.html"
 MARKUP = "</script><!--<script>document.title='run'</script><img src=x onerror=alert(1)>{{js}}"
@@ -199,6 +199,25 @@ def test_a_night_keeps_every_kind_of_run(kband, synthetic, show):
     assert pane(page, 8, "Prompt").startswith("Synthetic prompt 8")
 
 
+def test_a_failed_run_gives_its_cause(kband, synthetic, show):
+    problem = kband.write("broken.c", CONTRACT + kernel(1, "undeclared"))
+    (run,) = kband.json("submit", problem, env={"KBAND_HOME": str(kband.folder / "home")})
+    assert kband.json("resume", run["run"], status=(2,))[0]["state"] == "failed"
+    assert "undeclared" in show(run["run"]).texts(".cause pre")[0]
+    (gist,) = show(run["run"], synthetic("other")).texts(".runs .gist")
+    assert "broken.c" in gist
+
+
+def test_an_edit_is_the_users_and_an_early_stop_has_its_reason(synthetic, show):
+    run = synthetic("run")
+    execute(run, "UPDATE steps SET kind = 3, strategy = NULL, decision = NULL WHERE id = 8")
+    execute(run, """UPDATE run SET final = '{"stopped": "it is at the limit"}'""")
+    page = show(run)
+    assert page.texts("#step-8 .key") == ["your edit"]
+    assert "7 model calls" in page.texts(".tiles")[0]
+    assert page.texts(".notice") == ["It stopped with budget left: it is at the limit."]
+
+
 def test_optional_findings_and_cautions_are_shown(synthetic, show):
     run = synthetic("run")
     assert show(run).texts(".cautions li") == []
@@ -221,6 +240,8 @@ def test_optional_findings_and_cautions_are_shown(synthetic, show):
 
 def test_the_pictures_of_a_long_run_match_its_rows(kband, synthetic, show):
     run = synthetic("run", 230)
+    with (run / "policy.ini").open("a") as policy:
+        policy.write("\nstrategies = " + "+".join(TARGETS))
     steps, candidates = kband.rows(run, "steps"), kband.rows(run, "candidates")
     correct = sum(json.loads(row["verdict"])["verdict"] == "ok" for row in candidates)
     page = show(run, width=390, dark=True)
@@ -270,7 +291,7 @@ def test_a_run_is_read_while_kband_works_on_it(kband):
         search.communicate(timeout=120)
     assert search.returncode == 0
     (run,) = index_of(kband.folder / PAGE)["runs"]
-    assert (run["state"], run["model_calls"], run["best"]) == ("running", 0, 0)
+    assert (run["state"], run["model_calls"], run["winner"]) == ("running", 0, 0)
 
 
 def test_only_a_flag_chooses_the_file_or_replaces_another_kind(kband, synthetic):

@@ -13,6 +13,9 @@ const swatch = (colour, text) =>
 
 const strategyKey = (run, strategy) => swatch(strategyColour(run, strategy), strategy ?? "start");
 
+const stepName = (step) => step.strategy ?? (step.kind === "edit" ? "your edit" : "start");
+const stepKey = (run, step) => strategyKey(run, stepName(step));
+
 function strategyLegend(run) {
   const used = run.strategies.filter((name) => run.steps.some((step) => step.strategy === name));
   return html("div.legend", [undefined, ...used].map((name) => strategyKey(run, name)),
@@ -82,7 +85,7 @@ const stepLink = (run, step) => `#run=${run.number}&step=${step.id}`;
 // Links to the attempt that made the kernel.
 function kernelMark(run, kernel, cx, cy, colour = strategyColour(run, kernel.step?.strategy)) {
   const right = isRight(kernel);
-  const isBest = kernel.id === run.best;
+  const isBest = kernel.id === run.winner;
   const r = isBest ? 6.5 : run.candidates.length > 200 ? 2.2 : 4.5;
   const label = phrases(kernel.step ? `Step ${kernel.step.id}` : "The start",
     kernel.step?.strategy, right ? times(kernel.speedup) : kernel.verdict, kernel.gist);
@@ -93,4 +96,4 @@ function kernelMark(run, kernel, cx, cy, colour = strategyColour(run, kernel.ste
 
 // The best is drawn last, so that nothing covers it.
 const bestOnTop = (run, kernels) =>
-  [...kernels].sort((a, b) => (a.id === run.best) - (b.id === run.best));
+  [...kernels].sort((a, b) => (a.id === run.winner) - (b.id === run.winner));
