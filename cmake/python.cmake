@@ -1,7 +1,7 @@
 # The runner as a library, which Python loads. It has objects of its own, since Python is not built
 # with sanitizers.
 file(GLOB runner_sources CONFIGURE_DEPENDS
-  common/*.c profiler/backend.c profiler/compile/elf.c profiler/compile/tool.c
+  common/*.c profiler/backend.c profiler/compile/elf.c profiler/compile/toolchain.c
   profiler/cpu/*.c profiler/problem/types.c
   profiler/process/*.c profiler/python/host/*.c profiler/runner/entries.c profiler/runner/serve.c
   ${cuda_sources})

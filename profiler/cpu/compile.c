@@ -1,6 +1,6 @@
 #include "profiler/compile/compiler.h"
 #include "profiler/compile/elf.h"
-#include "profiler/compile/tool.h"
+#include "profiler/compile/toolchain.h"
 #include "profiler/cpu/cpu.h"
 #include "profiler/runner/entries.h"
 
@@ -21,7 +21,7 @@ static bool open_compiler(GPtrArray *prefixes, char **version, GError **error)
     g_autofree char *real_path = realpath(compiler_path, NULL);
     g_ptr_array_add(prefixes, g_canonicalize_filename("../..", real_path));
 
-    g_autofree char *about = kb_tool_version(compiler_path, "", error);
+    g_autofree char *about = kb_toolchain_version(compiler_path, "", error);
     *version = about ? g_strjoin(" ", about, FLAGS, NULL) : NULL;
     return about != NULL;
 }
@@ -111,10 +111,10 @@ static GBytes *compile(const cJSON *unit, cJSON *functions, GError **error)
     /* What the kernel does not reach is dropped, since it may need the rest of its program. */
     g_strv_builder_add_many(arguments, "-fvisibility=hidden", "-ffunction-sections",
                             "-fdata-sections", "-Wl,-z,defs,-Bsymbolic,--gc-sections", "-lm", NULL);
-    g_autoptr(GBytes) library = kb_tool_prepare(unit, arguments, error) &&
-                                        kb_tool_write(SOURCE, source->str, error) &&
-                                        kb_tool_run(arguments, error)
-                                    ? kb_tool_read(LIBRARY, error)
+    g_autoptr(GBytes) library = kb_toolchain_prepare(unit, arguments, error) &&
+                                        kb_toolchain_write(SOURCE, source->str, error) &&
+                                        kb_toolchain_run(arguments, error)
+                                    ? kb_toolchain_read(LIBRARY, error)
                                     : NULL;
     if (!library)
         return NULL;

@@ -1,6 +1,6 @@
 #include "common/assets.h"
 #include "profiler/compile/compiler.h"
-#include "profiler/compile/tool.h"
+#include "profiler/compile/toolchain.h"
 #include "profiler/cuda/cuda.h"
 #include "profiler/cuda/library.h"
 #include "profiler/cuda/nvcc.h"
@@ -63,7 +63,7 @@ static const char *const own_headers[] = {
 static bool write_header(const char *folder, const char *name, const char *text, GError **error)
 {
     g_autofree char *path = g_build_filename(folder, name, NULL);
-    return kb_tool_write(path, text, error);
+    return kb_toolchain_write(path, text, error);
 }
 
 static bool write_headers(GError **error)

@@ -1,7 +1,7 @@
 #include "profiler/cuda/nvcc.h"
 
 #include "profiler/compile/compiler.h"
-#include "profiler/compile/tool.h"
+#include "profiler/compile/toolchain.h"
 #include "profiler/cuda/library.h"
 #include "profiler/cuda/signature.h"
 #include "profiler/runner/entries.h"
@@ -18,7 +18,7 @@ static const char *find_nvcc(const char **version, GError **error)
     static char *path, *about;
     if (!path)
         path = g_build_filename(kb_cuda_toolkit(), "bin/nvcc", NULL);
-    g_autofree char *release = about ? NULL : kb_tool_version(path, "release ", NULL);
+    g_autofree char *release = about ? NULL : kb_toolchain_version(path, "release ", NULL);
     if (release)
         about = g_strconcat("nvcc ", release, NULL);
     if (!(*version = about))
@@ -57,7 +57,7 @@ static bool run(const char *nvcc, const cJSON *unit, const char *const *how, GEr
     if (!names_dialect(unit))
         g_strv_builder_add(arguments, "-std=c++20");
     g_strv_builder_addv(arguments, (const char **)how);
-    return kb_tool_prepare(unit, arguments, error) && kb_tool_run(arguments, error);
+    return kb_toolchain_prepare(unit, arguments, error) && kb_toolchain_run(arguments, error);
 }
 
 /* Gives the name that kband_name_NUMBER holds, and blanks that variable out. */
@@ -93,7 +93,7 @@ static GBytes *compile_device_code(const char *nvcc, const cJSON *unit, GString 
                                kb_json_string(function, "name", ""), 2 * i + 1, spelling);
     }
     g_autofree char *assembly = NULL;
-    if (!kb_tool_write(SOURCE, source->str, error) ||
+    if (!kb_toolchain_write(SOURCE, source->str, error) ||
         !run(nvcc, unit, (const char *const[]){"-ptx", "-o", ASSEMBLY, SOURCE, NULL}, error) ||
         !g_file_get_contents(ASSEMBLY, &assembly, NULL, error))
         return NULL;
@@ -103,9 +103,9 @@ static GBytes *compile_device_code(const char *nvcc, const cJSON *unit, GString 
         kb_signature_read(symbol, spelling, functions);
     }
     bool assembled =
-        kb_tool_write(ASSEMBLY, assembly, error) &&
+        kb_toolchain_write(ASSEMBLY, assembly, error) &&
         run(nvcc, unit, (const char *const[]){"-cubin", "-o", BINARY, ASSEMBLY, NULL}, error);
-    return assembled ? kb_tool_read(BINARY, error) : NULL;
+    return assembled ? kb_toolchain_read(BINARY, error) : NULL;
 }
 
 static GBytes *compile_library(const char *nvcc, const cJSON *unit, GString *source,
@@ -137,8 +137,8 @@ static GBytes *compile_library(const char *nvcc, const cJSON *unit, GString *sou
         "-Xlinker",   linking,
         "-o",         BINARY,
         SOURCE,       NULL};
-    return kb_tool_write(SOURCE, source->str, error) && run(nvcc, unit, how, error)
-               ? kb_tool_read(BINARY, error)
+    return kb_toolchain_write(SOURCE, source->str, error) && run(nvcc, unit, how, error)
+               ? kb_toolchain_read(BINARY, error)
                : NULL;
 }
 

@@ -1,4 +1,4 @@
-#include "profiler/compile/tool.h"
+#include "profiler/compile/toolchain.h"
 
 #include "profiler/process/folder.h"
 
@@ -6,21 +6,21 @@
 
 enum { MAX_COMPILER_CPU_S = 90 };
 
-bool kb_tool_write(const char *path, const char *text, GError **error)
+bool kb_toolchain_write(const char *path, const char *text, GError **error)
 {
     g_autofree char *folder = g_path_get_dirname(path);
     g_mkdir_with_parents(folder, 0700);
     return g_file_set_contents_full(path, text, -1, G_FILE_SET_CONTENTS_CONSISTENT, 0600, error);
 }
 
-bool kb_tool_prepare(const cJSON *unit, GStrvBuilder *arguments, GError **error)
+bool kb_toolchain_prepare(const cJSON *unit, GStrvBuilder *arguments, GError **error)
 {
     /* Another problem's headers are not this one's to see. */
     kb_remove_tree(KB_TREE);
     const cJSON *each = NULL, *headers = kb_json_get(unit, "headers");
     cJSON_ArrayForEach(each, headers) {
         g_autofree char *path = g_strconcat(KB_TREE, each->string, NULL);
-        if (!kb_tool_write(path, each->valuestring, error))
+        if (!kb_toolchain_write(path, each->valuestring, error))
             return false;
     }
     const cJSON *folders = kb_json_get(unit, "folders"), *flags = kb_json_get(unit, "flags");
@@ -41,7 +41,7 @@ static void limit_time(G_GNUC_UNUSED void *data)
     setrlimit(RLIMIT_CPU, &(struct rlimit){MAX_COMPILER_CPU_S, MAX_COMPILER_CPU_S});
 }
 
-bool kb_tool_run(GStrvBuilder *arguments, GError **error)
+bool kb_toolchain_run(GStrvBuilder *arguments, GError **error)
 {
     g_auto(GStrv) command = g_strv_builder_end(arguments);
     g_autofree char *log = NULL;
@@ -54,7 +54,7 @@ bool kb_tool_run(GStrvBuilder *arguments, GError **error)
     return status == 0 || kb_fail(error, KB_ERROR_COMPILE, "%s", plain->str);
 }
 
-char *kb_tool_version(const char *program, const char *word, GError **error)
+char *kb_toolchain_version(const char *program, const char *word, GError **error)
 {
     g_autofree char *about = NULL;
     if (!g_spawn_sync(NULL, (char *[]){(char *)program, "--version", NULL}, NULL, 0, NULL, NULL,
@@ -64,7 +64,7 @@ char *kb_tool_version(const char *program, const char *word, GError **error)
     return g_strndup(line, strcspn(line, "\n"));
 }
 
-GBytes *kb_tool_read(const char *path, GError **error)
+GBytes *kb_toolchain_read(const char *path, GError **error)
 {
     char *bytes = NULL;
     gsize size = 0;
