@@ -144,9 +144,10 @@ static bool patch_python(kb_patch *patch, const kb_splice *splice, const char *t
     patch->after = as_saved(patch->before, after);
     /* Only what the function needs, since a script may run its benchmarks when it is loaded. */
     g_autofree char *clean = as_candidate(patch, splice->shipment->problem, after);
-    g_autofree char *needed = kb_plan_needs(splice->shipment->original, clean);
+    g_autoptr(kb_outline) outline = kb_outline_new("", clean, KB_LANGUAGE_PYTHON, NULL);
+    g_autofree char *needed = kb_excerpt(outline, splice->call->name, false, NULL);
     g_autofree char *lines = plan_lines_of(splice->shipment->original);
-    patch->check = g_strconcat(lines, needed ? needed : clean, NULL);
+    patch->check = g_strconcat(lines, needed, NULL);
     return true;
 }
 

@@ -97,7 +97,8 @@ static bool runs_on_loading(GBytes *library)
 static GBytes *compile(const cJSON *unit, cJSON *functions, GError **error)
 {
     g_autoptr(GString) source = g_string_new(kb_json_string(unit, "source", ""));
-    g_string_append(source, "\n\n");
+    /* So that an unfinished last line is blamed, and not the first `call`. */
+    g_string_append(source, "\n\ntypedef int kband_end;\n");
     const cJSON *function = NULL, *wanted = kb_json_get(unit, "functions");
     cJSON_ArrayForEach(function, wanted)
         add_entry(source, function, functions);

@@ -8,7 +8,7 @@
 #define DEVICE_HEADER                                                                              \
     "<(cuda[_/]|cub/|cooperative_groups|mma\\.h|kband/|c?(math|float|limits|stdint|assert)\\b)"
 
-enum { MOST_DEPTH = 32, MOST_BYTES = 48 << 10 };
+enum { MOST_DEPTH = 32, MOST_BYTES = 48 << 10, LEAST_SAVED_BYTES = 1024 };
 
 /* Signs of what NVRTC cannot compile. */
 #define HOST_CODE                                                                                  \
@@ -199,7 +199,9 @@ char *kb_plan_needs(const kb_plan *plan, const char *text)
         g_free(code);
         code = kb_excerpt(outline, uses->str, device_only, &partial);
     }
-    if (!partial || !uses->len)
+    /* A file that is nearly all kernel reads best as it is. */
+    bool saves = kb_plan_is_program(plan) || strlen(text) > strlen(code) + LEAST_SAVED_BYTES;
+    if (!partial || !uses->len || !saves)
         return NULL;
     /* These often come by way of a host header, which is left out. */
     bool lacks_bf16 = device_only && strstr(code, "nv_bfloat16") && !strstr(code, "cuda_bf16.h");

@@ -113,7 +113,7 @@ def test_every_command_has_examples_a_man_entry_and_completion(kband):
     for name in names:
         options, examples = kband.run("help", name).stdout.split("Examples:")
         assert f"kband {name} " in examples and f"\\fB{name}\\fR" in manual
-        assert all(flag in options for flag in re.findall(r" (--[\w-]+)", examples)), name
+        assert all(flag in options for flag in re.findall(r" (--[\w-]+)(?= |$)", examples)), name
     kband.write("completion", kband.run("completion").stdout)
     for typed, expected in (
         ("ex", "export"),
