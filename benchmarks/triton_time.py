@@ -27,7 +27,7 @@ def judge(problem: Path, source: str) -> dict[str, Any]:
     files = [Path(f"candidate{i}.py") for i in range(CANDIDATES)]
     for i, file in enumerate(files):
         file.write_text("\n" * (i + 1) + source)
-    command = ["kband", "judge", "--json", problem, *files]
+    command = ["kband", "judge", "--json", *map(str, [problem, *files])]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
         verdicts = [(time.perf_counter(), json.loads(line)) for line in process.stdout or []]
     if process.returncode:

@@ -51,6 +51,7 @@ static char *compile_export(const char *path, const char *winner, const char *fo
     g_autoptr(kb_shipment) shipment = kb_shipment_new(&run, &candidate, &error);
     g_autoptr(kb_export) export = shipment ? kb_export_new(shipment, format, &error) : NULL;
     g_assert_no_error(error);
+    g_assert(export);
     g_autoptr(kb_program) program =
         kb_program_new(machine, KB_TRUSTED, source->problem, export->check_name, export->check,
                        source->problem->shapes, NULL, &error);
