@@ -9,6 +9,8 @@
 #include "profiler/python/host/sandbox.h"
 #include "profiler/python/nursery.h"
 
+#include <malloc.h>
+
 /* The time that host code gets off the clock: to load libraries, or to compile and autotune too. */
 enum { WARM_UP_S = 10, COMPILING_WARM_UP_S = 180 };
 #define COMPILES "triton|compile|cpp_extension|jit"
@@ -205,6 +207,20 @@ static bool count(kb_module *module, const kb_job *job, kb_counters *counters, G
            host.device->count(call, module, job, COUNTED_LAUNCHES, counters, error);
 }
 
+/* On the CPU tensors come from malloc. A new runner would pay for page faults in its first calls,
+ * and the baseline's, which has run before, would not. */
+static void warm_the_heap(void)
+{
+    enum { PIECES = 4, PIECE_BYTES = 16 << 20 };
+    mallopt(M_MMAP_THRESHOLD, 2 * PIECE_BYTES);
+    mallopt(M_TRIM_THRESHOLD, G_MAXINT);
+    void *pieces[PIECES];
+    for (int i = 0; i < PIECES; i++)
+        explicit_bzero(pieces[i] = g_malloc(PIECE_BYTES), PIECE_BYTES);
+    for (int i = 0; i < PIECES; i++)
+        g_free(pieces[i]);
+}
+
 static const kb_runner_ops *open_runner(const kb_backend *backend, const kb_message *request,
                                         GError **error)
 {
@@ -222,6 +238,8 @@ static const kb_runner_ops *open_runner(const kb_backend *backend, const kb_mess
         !ops.open(kb_json_int(request->head, "index", 0), request->body, error))
         return NULL;
     g_autoptr(cJSON) readable = kb_adapter_ask("open", request->head, error);
+    if (!host.device->capture)
+        warm_the_heap();
     return readable &&
                    kb_python_confine(readable, kb_json_string(request->head, "folder", ""), error)
                ? &ops
