@@ -90,7 +90,8 @@ static char *write_script(const kb_program *program, const kb_schedule *schedule
     g_autoptr(cJSON) script = kb_python_script(schedule, call->scalars, addresses);
     cJSON_AddStringToObject(script, "role", program->role ? program->role : "");
     cJSON_AddBoolToObject(script, "compiled", program->compiled);
-    cJSON_AddBoolToObject(script, "secret", program->cell != KB_TRUSTED && !call->shape->timed);
+    cJSON_AddBoolToObject(script, "secret",
+                          !kb_cell_is_trusted(program->cell) && !call->shape->timed);
     return kb_json_print(script);
 }
 

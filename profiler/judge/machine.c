@@ -50,10 +50,11 @@ kb_machine *kb_machine_open(const char *device, GError **error)
     for (int i = 0; i < KB_CELLS; i++) {
         kb_cell_kind kind = i % KB_CELL_KINDS;
         bool for_candidates = kind == KB_CANDIDATES || kind == KB_SPARE;
-        kb_runner *runner =
-            kb_runner_new(machine->backend, index, support, kind == KB_TRUSTED || for_candidates);
+        kb_runner *runner = kb_runner_new(machine->backend, index, support,
+                                          kb_cell_is_trusted(kind) || for_candidates);
         if (i >= KB_CELL_KINDS)
-            kb_runner_use_python(runner, machine->nursery, kind == KB_TRUSTED, for_candidates);
+            kb_runner_use_python(runner, machine->nursery, kb_cell_is_trusted(kind),
+                                 for_candidates);
         machine->cells[i] = (kb_cell){runner, g_ptr_array_new()};
     }
     kb_runner_warm(machine->cells[KB_TRUSTED].runner);

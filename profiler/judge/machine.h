@@ -10,12 +10,18 @@ typedef struct {
 
 typedef enum {
     KB_TRUSTED, /* The user's own files. The only one that sees expected outputs. */
+    KB_APART,   /* A baseline that is not to share the reference's process. */
     KB_CANDIDATES,
     KB_COUNTING, /* Apart, so that reading counters cannot disturb a timing. */
     KB_SANITIZED,
     KB_SPARE, /* Started ahead, to stand in for a runner that a candidate brought down. */
     KB_CELL_KINDS,
 } kb_cell_kind;
+
+static inline bool kb_cell_is_trusted(kb_cell_kind kind)
+{
+    return kind == KB_TRUSTED || kind == KB_APART;
+}
 
 /* Of each kind there is one for compiled kernels and one for Python. */
 enum { KB_CELLS = 2 * KB_CELL_KINDS };

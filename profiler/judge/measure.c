@@ -26,8 +26,6 @@ enum {
 /* PyTorch chooses where results and temporaries lie, and that differs from process to process. */
 #define PYTHON_BIAS 0.005
 #define PYTHON_BIAS_US 0.25
-/* In a plain call the interpreter is under the clock, and the baseline's has just run. */
-#define PLAIN_CALL_BIAS_US 10.0
 
 /* All that a runner does around a call takes less than this, and this many copies of the buffers.
  */
@@ -49,7 +47,7 @@ void kb_measurement_clear(kb_measurement *measurement)
 static double least_credible_us(const kb_stage *stage, const lane *runner,
                                 const kb_outcome *outcome)
 {
-    if (!kb_program_is_python(runner->program) || runner->program->cell == KB_TRUSTED)
+    if (!kb_program_is_python(runner->program) || kb_cell_is_trusted(runner->program->cell))
         return 0;
     double bytes = 0;
     for (guint i = 0; i < stage->problem->buffers->len; i++)
@@ -132,8 +130,7 @@ static bool run_rounds(kb_stage *stage, const kb_match *match, lane *lanes, kb_m
     if (kb_program_is_python(match->subject) ||
         kb_program_is_python(match->opponents[KB_AGAINST_BASELINE])) {
         rules.bias += PYTHON_BIAS;
-        bool plain = stage->uncaptured || !stage->machine->backend->hosting->capture;
-        rules.bias_us += plain ? PLAIN_CALL_BIAS_US : PYTHON_BIAS_US;
+        rules.bias_us += PYTHON_BIAS_US;
     }
     g_array_set_size(result->samples_us, 0);
     result->overruled_turns = 0;

@@ -95,6 +95,10 @@ kb_program *kb_role_build(kb_stage *stage, kb_role_file_kind kind, GError **erro
     kb_program *program = text ? kb_program_new(stage->machine, KB_TRUSTED, problem, file, text,
                                                 shapes, &culprit, error)
                                : NULL;
+    /* Under the clock, an interpreter that also runs the reference is up to a quarter faster. */
+    if (kind == KB_BASELINE && kb_program_is_python(program) &&
+        !stage->machine->backend->hosting->capture)
+        program->cell = KB_APART;
     if (program && (by_task || role->function))
         program->role = by_task ? "inputs" : role->directive->keyword;
     if (error && culprit && culprit != stage->shapes->pdata[0]) {

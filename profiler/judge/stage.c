@@ -190,8 +190,8 @@ static bool run(kb_stage *stage, const kb_program *program, purpose why, kb_call
     call.poison = stage->poison;
     call.uncaptured = stage->uncaptured;
     /* Vetting has looked at the user's own kernels, and each look costs a turn of the device. */
-    call.unwatched = why == RUN_REFERENCE || (program->cell == KB_TRUSTED && call.cold);
-    call.per_call_s = program->cell == KB_TRUSTED ? REFERENCE_TIMEOUT_S : stage->allowed_s;
+    call.unwatched = why == RUN_REFERENCE || (kb_cell_is_trusted(program->cell) && call.cold);
+    call.per_call_s = kb_cell_is_trusted(program->cell) ? REFERENCE_TIMEOUT_S : stage->allowed_s;
 
     g_autoptr(GError) cause = NULL;
     if (kb_call_run(stage->machine, program, &call, outcome, counters, &cause))
