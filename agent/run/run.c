@@ -280,8 +280,10 @@ bool kb_run_write_best(const kb_run *run, GError **error)
     const kb_problem *problem = run->source->problem;
     kb_language language = kb_run_language_of(run, best->source);
     g_autofree char *contract = kb_problem_contract(problem, language, true);
+    g_autofree char *needed = kb_run_excerpt(run, best->source);
+    bool is_the_problem = !best->id && strcmp(needed, best->source) == 0;
     g_autofree char *text =
-        best->id ? g_strconcat(contract, "\n", best->source, NULL) : g_strdup(problem->text);
+        is_the_problem ? g_strdup(problem->text) : g_strconcat(contract, "\n", needed, NULL);
     g_autofree char *path = best_path_in(run, language);
     g_autofree char *outdated =
         best_path_in(run, language == problem->language ? kb_run_language(run) : problem->language);

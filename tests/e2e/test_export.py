@@ -89,6 +89,7 @@ def test_an_export_replaces_no_other_file(kband):
 def test_there_is_no_patch_when_the_original_stands(kband):
     run = kband.search(project.set_up(kband), [rewrite(value="0")])
     assert "stands" in kband.run("export", run, "--format", "patch", status=(1,)).stderr
+    assert kband.json("judge", f"{run}/best.c")[0]["verdict"] == "ok", "it needs no other file"
 
 
 def test_a_c_winner_is_an_operator_under_torch_compile(kband, torch_on_cpu):
