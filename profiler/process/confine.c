@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <glob.h>
 #include <linux/landlock.h>
 #include <seccomp.h>
 #include <sys/mman.h>
@@ -14,6 +15,13 @@
 
 #define MAX_PRIVATE_BYTES ((rlim_t)4 << 30)
 #define MAX_FILE_BYTES ((rlim_t)256 << 20)
+
+/* The driver and cuBLAS load parts of themselves on first use, and Triton runs compilers. */
+#define SYSTEM_PATHS                                                                               \
+    "{{,/usr,/usr/local}/{bin,sbin,lib,lib64,libexec,include},/usr/local/{cuda*,nvidia},/sys,"     \
+    "/etc/{ld.so.cache,os-release},/dev/{zero,urandom},"                                           \
+    "/proc/{self,driver,devices,cpuinfo,meminfo,stat,sys}}"
+#define DEVICE_PATHS "/dev/{nvidia*,dxg}"
 
 enum { MAX_NEW_THREADS = 2048 };
 
@@ -75,6 +83,25 @@ bool kb_confine_files(const char *const *readable, const char *const *writable, 
                     kb_fail(error, KB_ERROR_MACHINE, "Landlock: %s", g_strerror(errno));
     close(ruleset);
     return confined;
+}
+
+static GStrv with_matches(const char *const *paths, const char *pattern)
+{
+    g_autoptr(GStrvBuilder) all = g_strv_builder_new();
+    g_strv_builder_addv(all, (const char **)paths);
+    glob_t found = {0};
+    if (glob(pattern, GLOB_BRACE, NULL, &found) == 0)
+        g_strv_builder_addv(all, (const char **)found.gl_pathv);
+    globfree(&found);
+    return g_strv_builder_end(all);
+}
+
+bool kb_confine_runner_files(const char *const *readable, const char *const *writable,
+                             GError **error)
+{
+    g_auto(GStrv) to_read = with_matches(readable, SYSTEM_PATHS);
+    g_auto(GStrv) to_write = with_matches(writable, DEVICE_PATHS);
+    return kb_confine_files((const char *const *)to_read, (const char *const *)to_write, error);
 }
 
 /* Gives `calls` the action, loads the filter and releases it. */

@@ -14,6 +14,10 @@ bool kb_can_confine_files(void);
  * Paths that do not exist are passed over. Without Landlock this does nothing. */
 bool kb_confine_files(const char *const *readable, const char *const *writable, GError **error);
 
+/* The same, but the system's libraries and tools can be read too, and GPUs used. */
+bool kb_confine_runner_files(const char *const *readable, const char *const *writable,
+                             GError **error);
+
 /* No new sockets and no reaching into other processes. `local_sockets` leaves Unix sockets, which
  * the CUDA driver uses. */
 bool kb_confine_network(bool local_sockets, GError **error);

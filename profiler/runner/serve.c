@@ -13,17 +13,8 @@ typedef struct {
 
 static bool confine_native(const kb_runner_ops *ops, GError **error)
 {
-    const char *const readable[] = {"/usr/lib",
-                                    "/usr/lib64",
-                                    "/lib",
-                                    "/lib64",
-                                    "/etc/ld.so.cache",
-                                    "/sys",
-                                    "/proc/driver",
-                                    "/proc/self",
-                                    ops->toolkit ? ops->toolkit() : NULL,
-                                    NULL};
-    return kb_confine_files(readable, (const char *const[]){"/dev", NULL}, error) &&
+    const char *const readable[] = {ops->toolkit ? ops->toolkit() : NULL, NULL};
+    return kb_confine_runner_files(readable, (const char *const[]){NULL}, error) &&
            kb_confine_network(true, error);
 }
 
