@@ -51,8 +51,9 @@ bool kb_outlook(const kb_options *options, const kb_source *source, const cJSON 
         return false;
     int budget = kb_option_int(options, KB_OPTION_BUDGET, 0);
     double time_us = kb_json_number(verdict, "time_us", NAN);
-    kb_json_copy(result, verdict,
-                 (const char *const[]){"time_us", "floor_us", "memory_only_floor", NULL});
+    kb_json_copy(
+        result, verdict,
+        (const char *const[]){"time_us", "floor_us", "memory_only_floor", "under_floor", NULL});
     cJSON_AddNumberToObject(result, "noise",
                             (kb_json_number(verdict, "speedup_high", NAN) -
                              kb_json_number(verdict, "speedup_low", NAN)) /
@@ -75,11 +76,14 @@ void kb_print_outlook(const cJSON *result)
     kb_print("time:  %s, with ±%.1f%% of noise",
              kb_label_time(kb_json_number(result, "time_us", NAN)).text,
              100 * kb_json_number(result, "noise", NAN));
-    kb_print("room:  %.2f× the floor of %s%s", room,
-             kb_label_time(kb_json_number(result, "floor_us", NAN)).text,
-             kb_json_bool(result, "memory_only_floor")
-                 ? " (memory only; a `flops` line counts arithmetic too)"
-                 : "");
+    kb_print(
+        "room:  %.2f× the floor of %s%s", room,
+        kb_label_time(kb_json_number(result, "floor_us", NAN)).text,
+        kb_json_bool(result, "under_floor")
+            ? " (too high if the kernel uses only part of a buffer; a `bytes` line corrects it)"
+        : kb_json_bool(result, "memory_only_floor")
+            ? " (memory only; a `flops` line counts arithmetic too)"
+            : "");
     g_autofree char *cost =
         !isnan(cost_usd)             ? g_strdup_printf("about $%.2f with %s", cost_usd, model)
         : strcmp(model, "none") == 0 ? g_strdup("give --model for a figure in dollars")
