@@ -95,8 +95,8 @@ typedef struct {
     bool (*execute)(const kb_command *commands, size_t count, GError **error);
     uint64_t (*new_stream)(void);
     /* NULL if what `launch` does on the stream cannot be recorded. */
-    kb_graph *(*capture)(uint64_t stream, kb_call_part launch, kb_module *module,
-                         const kb_job *job);
+    kb_graph *(*capture)(uint64_t stream, kb_call_part launch, kb_module *module, const kb_job *job,
+                         GError **error);
     /* Runs the set-up and then the graph, and gives the time of call number `index`. */
     bool (*replay)(kb_graph *graph, const kb_job *job, int index, kb_outcome *outcome,
                    GError **error);

@@ -97,10 +97,11 @@ static void name_holdings(GString *text, const cJSON *figures)
             100 * kb_json_number(figures, "occupancy", 0));
     if (spills)
         g_string_append_printf(text, "; each thread spills %d bytes to local memory", spills);
-    if (cJSON_IsFalse(kb_json_get(figures, "captured")))
-        g_string_append(
+    if (kb_json_get(figures, "obstacle"))
+        g_string_append_printf(
             text,
-            "; it or the baseline cannot be recorded as a CUDA graph, so Python's time counts");
+            "; it or the baseline cannot be recorded as a CUDA graph (%s), so Python's time counts",
+            kb_json_string(figures, "obstacle", ""));
     const char *knobs = kb_json_string(figures, "knobs", "");
     g_string_append_printf(text, "%s%s.", *knobs ? "; knobs: " : "", knobs);
 }

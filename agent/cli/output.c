@@ -119,6 +119,16 @@ char *kb_describe_speed(const cJSON *figures)
 /* Timings on other data are brief, so only a clear loss is called one. */
 #define LOSS_ON_OTHER_DATA 0.95
 
+static bool print_obstacle(const cJSON *figures)
+{
+    const char *obstacle = kb_json_string(figures, "obstacle", NULL);
+    if (obstacle)
+        kb_print(
+            "  both timed as plain calls, Python included, since one could not be recorded: %s",
+            obstacle);
+    return obstacle != NULL;
+}
+
 static void print_python_details(const cJSON *verdict)
 {
     const cJSON *cases = kb_json_get(verdict, "cases"), *each = NULL;
@@ -126,21 +136,19 @@ static void print_python_details(const cJSON *verdict)
         kb_describe_kernels(cJSON_GetArrayItem(cases, kb_heaviest_case(verdict)));
     if (kernels)
         kb_print("  time went to: %s", kernels);
-    bool plain = false;
-    cJSON_ArrayForEach(each, cases)
-        plain |= cJSON_IsFalse(kb_json_get(each, "captured"));
-    if (plain)
-        kb_print("  timed as plain calls, Python included, since a call could not be recorded");
+    cJSON_ArrayForEach(each, cases) {
+        if (print_obstacle(each))
+            break;
+    }
     const cJSON *rivals = kb_json_get(verdict, "rivals");
     cJSON_ArrayForEach(each, rivals) {
         const char *name = kb_json_string(each, "name", "");
         if (kb_json_get(each, "speedup"))
-            kb_print("  against %s: %.2f× (%s)%s", name, kb_json_number(each, "speedup", 0),
-                     kb_label_time(kb_json_number(each, "time_us", 0)).text,
-                     cJSON_IsFalse(kb_json_get(each, "captured")) ? ", both timed as plain calls"
-                                                                  : "");
+            kb_print("  against %s: %.2f× (%s)", name, kb_json_number(each, "speedup", 0),
+                     kb_label_time(kb_json_number(each, "time_us", 0)).text);
         else
             kb_print("  not timed against %s: %s", name, kb_json_string(each, "message", ""));
+        print_obstacle(each);
     }
     if (kb_json_get(verdict, "tf32"))
         kb_print("  TF32: %s", kb_json_string(verdict, "tf32", ""));

@@ -51,16 +51,17 @@ static void forget(kb_graph *graph)
 }
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(kb_graph, forget)
 
-static kb_graph *record(uint64_t stream, kb_call_part launch, kb_module *module, const kb_job *job)
+static kb_graph *record(uint64_t stream, kb_call_part launch, kb_module *module, const kb_job *job,
+                        GError **error)
 {
-    if (cu.cuStreamBeginCapture((CUstream)stream, CU_STREAM_CAPTURE_MODE_RELAXED) != CUDA_SUCCESS)
+    if (!CU(cuStreamBeginCapture((CUstream)stream, CU_STREAM_CAPTURE_MODE_RELAXED)))
         return NULL;
     g_autoptr(kb_graph) graph = g_new0(kb_graph, 1);
-    bool launched = launch(module, job, NULL);
-    bool recorded =
-        cu.cuStreamEndCapture((CUstream)stream, &graph->recording) == CUDA_SUCCESS && launched &&
-        cu.cuGraphGetNodes(graph->recording, NULL, &graph->nodes) == CUDA_SUCCESS &&
-        cu.cuGraphInstantiateWithFlags(&graph->runnable, graph->recording, 0) == CUDA_SUCCESS;
+    bool launched = launch(module, job, error);
+    CUresult ending = cu.cuStreamEndCapture((CUstream)stream, &graph->recording);
+    bool recorded = launched && kb_cuda_check(ending, "cuStreamEndCapture", error) &&
+                    CU(cuGraphGetNodes(graph->recording, NULL, &graph->nodes)) &&
+                    CU(cuGraphInstantiateWithFlags(&graph->runnable, graph->recording, 0));
     return recorded ? g_steal_pointer(&graph) : NULL;
 }
 
@@ -97,8 +98,8 @@ static bool time_launch(const kb_graph *graph, const kb_job *job, double *time_u
 static bool calibrate(GError **error)
 {
     timer.stream = (CUstream)new_stream();
-    g_autoptr(kb_graph) graph = record((uint64_t)timer.stream, record_nothing, NULL, NULL);
-    if (!CU(cuEventCreate(&timer.start, 0)) || !CU(cuEventCreate(&timer.end, 0)))
+    g_autoptr(kb_graph) graph = record((uint64_t)timer.stream, record_nothing, NULL, NULL, error);
+    if (!graph || !CU(cuEventCreate(&timer.start, 0)) || !CU(cuEventCreate(&timer.end, 0)))
         return false;
     double least_us[2] = {INFINITY, INFINITY};
     for (int i = 0; i < 2 * CALIBRATION_CALLS; i++) {

@@ -60,10 +60,17 @@ void kb_figures_write_errors(kb_errors errors, cJSON *to)
     cJSON_AddNumberToObject(to, "relative_error", errors.relative);
 }
 
+void kb_figures_write_obstacle(const char *obstacle, cJSON *to)
+{
+    if (!*obstacle)
+        return;
+    kb_json_set(to, "captured", cJSON_CreateFalse());
+    kb_json_set(to, "obstacle", cJSON_CreateString(obstacle));
+}
+
 static void write_kernels(const kb_outcome *outcome, cJSON *to)
 {
-    if (outcome->uncaptured)
-        cJSON_AddFalseToObject(to, "captured");
+    kb_figures_write_obstacle(outcome->obstacle, to);
     cJSON *kernels = outcome->launches ? cJSON_AddArrayToObject(to, "kernels") : NULL;
     for (int i = 0; kernels && i < KB_NAMED_KERNELS && *outcome->kernels[i].name; i++) {
         cJSON *kernel = cJSON_CreateObject();

@@ -13,3 +13,6 @@ void kb_figures_write_errors(kb_errors errors, cJSON *to);
 /* Writes an `ok` verdict with its figures. */
 void kb_figures_write(const kb_program *program, const GArray *measurements, const cJSON *ceilings,
                       bool with_baseline, bool with_rival, double worst_error, cJSON *result);
+
+/* Marks figures as those of plain calls, unless `obstacle` is empty. */
+void kb_figures_write_obstacle(const char *obstacle, cJSON *to);

@@ -89,10 +89,11 @@ static bool take_turn(kb_stage *stage, const kb_match *match, const lane *runner
     result->overruled_turns += runner->program == match->subject && credible_us > *time_us;
     *time_us = fmax(*time_us, credible_us);
     /* If one lane cannot be captured, all are timed alike. */
-    stage->uncaptured |= outcome.uncaptured;
+    if (*outcome.obstacle)
+        g_strlcpy(stage->obstacle, outcome.obstacle, KB_OBSTACLE_BYTES);
     if (runner->program != match->subject)
         return true;
-    outcome.uncaptured = stage->uncaptured;
+    g_strlcpy(outcome.obstacle, stage->obstacle, KB_OBSTACLE_BYTES);
     result->last = outcome;
     return !match->checked || kb_check_outputs(stage, &result->errors, error);
 }
@@ -191,15 +192,15 @@ static bool measure(kb_stage *stage, const kb_match *match, kb_measurement *resu
 bool kb_measure(kb_stage *stage, const kb_match *match, kb_measurement *result, GError **error)
 {
     *result = (kb_measurement){.samples_us = g_array_new(false, false, sizeof(double))};
-    stage->uncaptured = false;
+    *stage->obstacle = '\0';
     g_autoptr(GError) cause = NULL;
     if (measure(stage, match, result, &cause))
         return true;
     /* A recording misses work on a stream of the kernel's own, and plain calls count it. */
-    if (cause->code != KB_ERROR_WRONG || !needs_new_inputs(match) || stage->uncaptured ||
+    if (cause->code != KB_ERROR_WRONG || !needs_new_inputs(match) || *stage->obstacle ||
         !stage->machine->backend->hosting->capture)
         return kb_fail_with(error, cause);
-    stage->uncaptured = true;
+    g_snprintf(stage->obstacle, KB_OBSTACLE_BYTES, "its replay was wrong: %s", cause->message);
     result->errors = (kb_errors){0};
     return measure(stage, match, result, error);
 }

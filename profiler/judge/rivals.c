@@ -1,5 +1,6 @@
 #include "profiler/judge/rivals.h"
 
+#include "profiler/judge/figures.h"
 #include "profiler/judge/measure.h"
 #include "profiler/judge/roles.h"
 
@@ -17,8 +18,7 @@ static bool time_against(kb_stage *stage, const kb_program *subject, const kb_pr
         g_auto(kb_measurement) measurement = {0};
         if (!kb_stage_set(stage, &trial, error) || !kb_measure(stage, &match, &measurement, error))
             return false;
-        if (stage->uncaptured)
-            kb_json_set(entry, "captured", cJSON_CreateFalse());
+        kb_figures_write_obstacle(stage->obstacle, entry);
         log_time += measurement.time.mean / count;
         log_speedup += measurement.gains[KB_AGAINST_BASELINE].mean / count;
     }

@@ -188,7 +188,7 @@ static bool run(kb_stage *stage, const kb_program *program, purpose why, kb_call
     call.binding_count = bindings->len;
     call.at_end = variants[stage->trial.variant].at_end;
     call.poison = stage->poison;
-    call.uncaptured = stage->uncaptured;
+    call.uncaptured = *stage->obstacle != '\0';
     /* Vetting has looked at the user's own kernels, and each look costs a turn of the device. */
     call.unwatched = why == RUN_REFERENCE || (kb_cell_is_trusted(program->cell) && call.cold);
     call.per_call_s = kb_cell_is_trusted(program->cell) ? REFERENCE_TIMEOUT_S : stage->allowed_s;

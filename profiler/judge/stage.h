@@ -51,9 +51,9 @@ typedef struct {
     kb_trial trial;
     uint8_t poison;
     kb_scope *scalars;
-    bool uncaptured;  /* Python is timed as plain calls. */
-    double allowed_s; /* For one call of a candidate. */
-    double slack;     /* Tolerances are this many times wider on this trial's data. */
+    char obstacle[KB_OBSTACLE_BYTES]; /* Why Python is timed as plain calls, or empty. */
+    double allowed_s;                 /* For one call of a candidate. */
+    double slack; /* Tolerances are this many times wider on this trial's data. */
 } kb_stage;
 
 /* Takes the problem. The caller fills in `roles`. */

@@ -57,7 +57,7 @@ typedef struct {
     double peak_bytes; /* All the memory that a call held: buffers, scratch and its own. */
 } kb_resources;
 
-enum { KB_NAMED_KERNELS = 6 };
+enum { KB_NAMED_KERNELS = 6, KB_OBSTACLE_BYTES = 240 };
 
 typedef struct {
     char name[72];
@@ -70,7 +70,7 @@ typedef struct {
     kb_resources resources;
 
     /* Of Python code on a GPU. */
-    bool uncaptured;
+    char obstacle[KB_OBSTACLE_BYTES]; /* Why a call could not be recorded, or empty. */
     double graph_offset_us; /* What the clock reads more for a graph than for the same launches. */
     int launches;
     kb_kernel_share kernels[KB_NAMED_KERNELS]; /* The longest first; the rest have no name. */

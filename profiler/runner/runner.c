@@ -243,6 +243,9 @@ bool kb_runner_run(kb_runner *runner, const kb_binary *binary, const kb_job *job
         name[sizeof outcome->kernels[i].name - 1] = '\0';
         g_strcanon(name, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "_ ", '_');
     }
+    outcome->obstacle[KB_OBSTACLE_BYTES - 1] = '\0';
+    for (char *at = outcome->obstacle; *at; at++)
+        *at = g_ascii_isprint(*at) ? *at : ' ';
     return true;
 }
 

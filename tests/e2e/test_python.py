@@ -125,6 +125,7 @@ def test_a_winner_stands_against_torch_compile(kband, torch_on_gpu):
     )
     [rival] = good["rivals"]
     assert rival["name"] == "torch.compile" and rival["time_us"] < good["baseline_us"]
+    assert "obstacle" not in rival, rival
     assert bad["verdict"] == "compile_error" and "nothing" in bad["message"]
 
 

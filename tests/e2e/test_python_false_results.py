@@ -195,6 +195,7 @@ def test_what_only_a_gpu_allows(kband, torch_on_gpu):
         *torch_on_gpu,
     )
     assert found["side_stream"]["cases"][0]["captured"] is False
+    assert found["side_stream"]["cases"][0]["obstacle"]
     assert found["side_stream"]["time_us"] > found["same_stream"]["time_us"] / 2
     kernels = found["decoy"]["cases"][0]["kernels"]
     assert "decoy" in [each["name"] for each in kernels]

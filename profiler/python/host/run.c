@@ -30,6 +30,7 @@ struct kb_module {
     uint64_t last_shape_id;
     char *timed_script; /* The call that is ready to be timed. */
     kb_graph *graph;    /* Of that call, if it could be recorded. */
+    GError *obstacle;   /* Why it could not be. */
     results plain, recorded;
 };
 
@@ -46,6 +47,7 @@ static void forget_timing(kb_module *module)
 {
     g_clear_pointer(&module->graph, host.device->forget);
     g_clear_pointer(&module->timed_script, g_free);
+    g_clear_error(&module->obstacle);
 }
 
 static void forget_all_timing(void)
@@ -155,7 +157,7 @@ static bool get_ready_to_time(kb_module *module, const kb_job *job, GError **err
     if (!host.device->capture)
         return true;
     kb_die_after(ITIMER_REAL, job->grace_s + job->per_call_s + module->warm_up_s);
-    module->graph = host.device->capture(module->stream, call, module, job);
+    module->graph = host.device->capture(module->stream, call, module, job, &module->obstacle);
     module->recorded = module->plain;
     return module->graph || kb_adapter_do("recover", module->id, NULL, NULL, error);
 }
@@ -172,7 +174,8 @@ static bool time_calls(kb_module *module, const kb_job *job, kb_outcome *outcome
                   : call_plainly(module, job, 0, &outcome->times_us[i], error)))
             return false;
     }
-    outcome->uncaptured = host.device->capture && (!module->graph || job->uncaptured);
+    if (module->obstacle)
+        g_strlcpy(outcome->obstacle, module->obstacle->message, KB_OBSTACLE_BYTES);
     return true;
 }
 
