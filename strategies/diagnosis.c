@@ -97,6 +97,9 @@ static void name_holdings(GString *text, const cJSON *figures)
             100 * kb_json_number(figures, "occupancy", 0));
     if (spills)
         g_string_append_printf(text, "; each thread spills %d bytes to local memory", spills);
+    if (kb_json_get(figures, "slowdown"))
+        g_string_append_printf(text, "; the compiler warns that %s",
+                               kb_json_string(figures, "slowdown", ""));
     if (kb_json_get(figures, "obstacle"))
         g_string_append_printf(
             text,

@@ -131,15 +131,23 @@ static GBytes *take_results(nvrtcProgram program, const GPtrArray *names, cJSON 
     return g_bytes_new_take(cubin, size);
 }
 
-static void report_failure(nvrtcProgram program, nvrtcResult result, GError **error)
+static char *log_of(nvrtcProgram program)
 {
     size_t size = 1;
     nvrtc.nvrtcGetProgramLogSize(program, &size);
-    g_autofree char *log = g_malloc0(size + 1);
+    char *log = g_malloc0(size + 1);
     nvrtc.nvrtcGetProgramLog(program, log);
-    g_set_error_literal(error, KB_ERROR,
-                        result == NVRTC_ERROR_INVALID_OPTION ? KB_ERROR_MACHINE : KB_ERROR_COMPILE,
-                        *log ? log : nvrtc.nvrtcGetErrorString(result));
+    return log;
+}
+
+/* Such as wgmma products that are made to run one at a time, which no counter shows. */
+static void note_slowdown(const char *log, cJSON *function)
+{
+    g_auto(GStrv) parts = g_regex_split_simple(
+        "Potential Performance Loss: ([ -~]{1,200}?)(?: (?:in|for) (?:the )?function '|\\n)", log,
+        G_REGEX_RAW, 0);
+    if (g_strv_length(parts) > 1)
+        cJSON_AddStringToObject(function, "slowdown", parts[1]);
 }
 
 static GBytes *compile(const cJSON *unit, cJSON *functions, GError **error)
@@ -172,8 +180,14 @@ static GBytes *compile(const cJSON *unit, cJSON *functions, GError **error)
     if (result == NVRTC_SUCCESS)
         result = nvrtc.nvrtcCompileProgram(program, (int)flags->len, (const char **)flags->pdata);
     GBytes *cubin = result == NVRTC_SUCCESS ? take_results(program, names, functions) : NULL;
-    if (!cubin)
-        report_failure(program, result, error);
+    g_autofree char *log = log_of(program);
+    if (cubin)
+        note_slowdown(log, functions->child);
+    else
+        g_set_error_literal(error, KB_ERROR,
+                            result == NVRTC_ERROR_INVALID_OPTION ? KB_ERROR_MACHINE
+                                                                 : KB_ERROR_COMPILE,
+                            *log ? log : nvrtc.nvrtcGetErrorString(result));
     nvrtc.nvrtcDestroyProgram(&program);
     return cubin;
 }

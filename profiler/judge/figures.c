@@ -100,6 +100,8 @@ static void write_case(const kb_build *build, const kb_measurement *measurement,
     cJSON_AddNumberToObject(to, "shared_bytes", resources->shared_bytes);
     cJSON_AddNumberToObject(to, "block_size", resources->block_size);
     cJSON_AddNumberToObject(to, "occupancy", resources->occupancy);
+    kb_json_copy(to, cJSON_GetArrayItem(build->binary->functions, 0),
+                 (const char *const[]){"slowdown", NULL});
     cJSON *samples = cJSON_AddArrayToObject(to, "samples_us");
     for (guint i = 0; i < measurement->samples_us->len; i++) {
         double time_us = g_array_index(measurement->samples_us, double, i);

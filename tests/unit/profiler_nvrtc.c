@@ -148,6 +148,29 @@ static void test_helpers(void)
     }
 }
 
+static void test_slowdown(void)
+{
+    g_autoptr(kb_machine) machine = pretend_machine("sm_90a");
+    for (int early = 0; machine && early < 2; early++) {
+        g_autofree char *text = g_strconcat(
+            CONTRACT
+            "// kband: launch k<<<1, 128>>>(y)\n#include <kband/wgmma.cuh>\n"
+            "__global__ void k(float *y) { __shared__ __align__(1024) char box[8192]; float d[32];"
+            "auto b = kb::k_major((__nv_bfloat16 *)box); kb::wgmma_zero(d); kb::wgmma_fence(d);"
+            "kb::wgmma(d, b, b);",
+            early ? "d[0] += y[1];" : "",
+            "kb::wgmma(d, b, b); kb::wgmma_commit(); kb::wgmma_wait(d); *y = d[0]; }", NULL);
+        g_autoptr(kb_problem) problem = kb_problem_parse("test.cu", text, NULL);
+        g_autoptr(kb_program) program = kb_program_new(machine, KB_CANDIDATES, problem, "test.cu",
+                                                       text, problem->shapes, NULL, NULL);
+        g_assert_true(kb_program_wait(program, NULL));
+        const kb_binary *binary = ((kb_build *)program->builds->pdata[0])->binary;
+        const char *slowdown = kb_json_string(binary->functions->child, "slowdown", "");
+        g_test_message("%s", slowdown);
+        g_assert_cmpint(strstr(slowdown, "are serialized") != NULL, ==, early);
+    }
+}
+
 int main(int argc, char **argv)
 {
     if (kb_internal_main(argc, argv))
@@ -159,5 +182,6 @@ int main(int argc, char **argv)
                          test_every_problem_and_probe_compiles);
     g_test_add_func("/nvrtc/parameters-headers-and-errors", test_sources);
     g_test_add_func("/nvrtc/helper-headers", test_helpers);
+    g_test_add_func("/nvrtc/serialized-products", test_slowdown);
     return g_test_run();
 }
