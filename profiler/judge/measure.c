@@ -197,8 +197,8 @@ bool kb_measure(kb_stage *stage, const kb_match *match, kb_measurement *result, 
     if (measure(stage, match, result, &cause))
         return true;
     /* A recording misses work on a stream of the kernel's own, and plain calls count it. */
-    if (cause->code != KB_ERROR_WRONG || !needs_new_inputs(match) || *stage->obstacle ||
-        !stage->machine->backend->hosting->capture)
+    if (cause->code != KB_ERROR_WRONG || result->culprit != match->subject ||
+        !needs_new_inputs(match) || *stage->obstacle || !stage->machine->backend->hosting->capture)
         return kb_fail_with(error, cause);
     g_snprintf(stage->obstacle, KB_OBSTACLE_BYTES, "its replay was wrong: %s", cause->message);
     result->errors = (kb_errors){0};

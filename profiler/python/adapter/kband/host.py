@@ -13,6 +13,7 @@ from typing import Any
 
 import torch
 import torch._dynamo  # Half of PyTorch imports it on first use, which takes seconds.
+import torch._inductor.config
 
 from kband import faults, jit, suites
 from kband.kernel import Kernel
@@ -41,6 +42,9 @@ class Host:
         for tool in ("TRITON", "TORCHINDUCTOR"):
             os.environ[f"{tool}_CACHE_DIR"] = os.path.abspath(tool.lower())
         os.environ["TRITON_CACHE_AUTOTUNING"] = "1"
+        # torch.compile would leave threads of its own, which would be taken for the kernel's.
+        torch._inductor.config.compile_threads = 1
+        torch.hub.tqdm.monitor_interval = 0
         if request["backend"] == "cuda":
             self.device = torch.device("cuda", request["index"])
             torch.cuda.set_device(self.device)

@@ -4,6 +4,7 @@ import _thread
 import functools
 import json
 import sys
+import threading
 from typing import Any
 
 import torch
@@ -67,7 +68,8 @@ class Kernel:
     def call(self, addresses: Any) -> None:
         result = self.bound.run()
         if _thread._count():
-            raise Fault("wrong", "it leaves a thread running, whose work could not be timed")
+            names = "".join(f" ({each.name})" for each in threading.enumerate()[1:])
+            raise Fault("wrong", f"it leaves a thread running{names}, whose work cannot be timed")
         targets = self.bound.targets
         if not any(targets):
             return
