@@ -129,6 +129,14 @@ def test_a_winner_stands_against_torch_compile(kband, torch_on_gpu):
     assert bad["verdict"] == "compile_error" and "nothing" in bad["message"]
 
 
+def test_torch_compiles_progress_bar_is_not_taken_for_a_kernels_thread(kband, torch_on_cpu):
+    body = "torch.hub.tqdm(total=1, disable=True)\n    return -x"
+    problem = kband.write(
+        "p.py", f"{CONTRACT}# kband: call f(x)\nimport torch\ndef f(x):\n    {body}\n"
+    )
+    assert kband.json("judge", problem, *torch_on_cpu)[0]["verdict"] == "ok"
+
+
 def test_a_reference_that_returns_unwritten_memory_is_refused(kband, torch_on_gpu):
     body = "y = torch.empty_like(x)\n    y[:-1] = x[:-1]\n    return y"
     problem = kband.write(
