@@ -5,6 +5,9 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+/* Fewer elements take less time than starting a thread. */
+enum { ELEMENTS_A_THREAD = 1 << 16, MOST_THREADS = 16 };
+
 static bool identify(G_GNUC_UNUSED int index, kb_device_info *info, G_GNUC_UNUSED GError **error)
 {
     struct utsname system;
@@ -67,17 +70,59 @@ static bool write_in(uint64_t address, const void *from, size_t size_bytes,
     return true;
 }
 
+/* A run of elements for one thread to draw or to compare. */
+typedef struct {
+    const kb_fill *fill;
+    const kb_comparison *comparison;
+    uint64_t start, end;
+    kb_tally tally;
+    GThread *thread;
+} slice;
+
+/* It works on copies of the jobs, which the stores cannot alias. */
+static void *work_on(void *data)
+{
+    slice *part = data;
+    if (part->fill) {
+        kb_fill own = *part->fill;
+        own.count = part->end;
+        kb_fill_part(&own, part->start, 1);
+    } else {
+        kb_comparison own = *part->comparison;
+        own.count = part->end;
+        part->tally = kb_tally_part(&own, part->start, 1);
+    }
+    return NULL;
+}
+
+static kb_tally share_out(slice whole)
+{
+    slice parts[MOST_THREADS];
+    uint64_t most = MIN(g_get_num_processors(), MOST_THREADS);
+    uint64_t count = CLAMP(whole.end / ELEMENTS_A_THREAD, 1, most);
+    for (uint64_t i = 0; i < count; i++) {
+        parts[i] = whole;
+        parts[i].start = whole.end * i / count;
+        parts[i].end = whole.end * (i + 1) / count;
+        parts[i].thread = i ? g_thread_new("kband-data", work_on, &parts[i]) : NULL;
+    }
+    work_on(parts);
+    for (uint64_t i = 0; i < count; i++) {
+        g_clear_pointer(&parts[i].thread, g_thread_join);
+        kb_tally_add(&whole.tally, &parts[i].tally);
+    }
+    return whole.tally;
+}
+
 static bool fill(const kb_fill *job, G_GNUC_UNUSED GError **error)
 {
-    /* A copy, which the stores cannot alias. */
-    kb_fill own = *job;
-    kb_fill_part(&own, 0, 1);
+    share_out((slice){.fill = job, .end = job->count});
     return true;
 }
 
 static bool tally(const kb_comparison *comparison, kb_tally *result, G_GNUC_UNUSED GError **error)
 {
-    *result = kb_tally_part(comparison, 0, 1);
+    *result = share_out((slice){.comparison = comparison, .end = comparison->count});
     return true;
 }
 

@@ -1,3 +1,4 @@
+#include "profiler/cpu/cpu.h"
 #include "profiler/problem/types.h"
 #include "tests/unit/common_support.h"
 
@@ -223,6 +224,29 @@ static void test_parts_add_up_to_the_whole(void)
     }
 }
 
+static void test_threads_give_what_one_pass_does(void)
+{
+    uint64_t count = (uint64_t)g_test_rand_int_range(1 << 18, 1 << 19);
+    g_autofree float *shared = g_new0(float, count), *alone = g_new0(float, count);
+    kb_fill fill = {(uintptr_t)shared,
+                    count,
+                    count,
+                    7,
+                    format_of("f32"),
+                    .distribution = {.law = KB_NORMAL, .values = {0, 1}}};
+    g_assert_true(kb_cpu_device.fill(&fill, NULL));
+    fill.address = (uintptr_t)alone;
+    kb_fill_part(&fill, 0, 1);
+    g_assert_cmpmem(shared, count * sizeof(float), alone, count * sizeof(float));
+
+    shared[3] = shared[count / 2] = shared[count - 1] = NAN;
+    kb_comparison job = {(uintptr_t)shared, (uintptr_t)alone, count, 0,
+                         fill.format,       fill.format,      0,     1};
+    kb_tally found, wanted = {.wrong = 3, .first_wrong = 3, .last_wrong = count - 1};
+    g_assert_true(kb_cpu_device.tally(&job, &found, NULL));
+    g_assert_cmpmem(&found, sizeof found, &wanted, sizeof wanted);
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -232,5 +256,6 @@ int main(int argc, char **argv)
     g_test_add_func("/f32-agrees-with-the-compiler", test_f32_agrees_with_the_compiler);
     g_test_add_func("/large-integers-match-exactly", test_large_integers_match_exactly);
     g_test_add_func("/parts-add-up-to-the-whole", test_parts_add_up_to_the_whole);
+    g_test_add_func("/threads-give-what-one-pass-does", test_threads_give_what_one_pass_does);
     return g_test_run();
 }
