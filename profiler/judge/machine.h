@@ -15,6 +15,7 @@ typedef enum {
     KB_COUNTING, /* Apart, so that reading counters cannot disturb a timing. */
     KB_SANITIZED,
     KB_SPARE, /* Started ahead, to stand in for a runner that a candidate brought down. */
+    KB_AHEAD, /* Compiles Python that will be judged soon. It is given no buffer. */
     KB_CELL_KINDS,
 } kb_cell_kind;
 

@@ -207,6 +207,22 @@ kb_program *kb_program_new(kb_machine *machine, kb_cell_kind cell, const kb_prob
     return g_steal_pointer(&program);
 }
 
+void kb_program_compile_ahead(const kb_program *program)
+{
+    if (!kb_program_is_python(program) || program->machine->backend->shares_the_compilers_processor)
+        return;
+    kb_runner *runner = kb_machine_cell(program->machine, KB_AHEAD, KB_LANGUAGE_PYTHON)->runner;
+    g_autoptr(GHashTable) sent = g_hash_table_new(NULL, NULL);
+    KB_EACH(kb_build, build, program->builds) {
+        if (!g_hash_table_add(sent, build->binary))
+            continue;
+        cJSON *work = cJSON_CreateObject();
+        cJSON_AddRawToObject(work, "unit", g_bytes_get_data(build->binary->code, NULL));
+        cJSON_AddItemReferenceToObject(work, "calls", build->binary->functions);
+        cJSON_Delete(kb_runner_ask(runner, "compile_ahead", work, NULL));
+    }
+}
+
 /* Names the user's file in a line of the compiler's log. NVRTC writes file(line) and quotes the
  * source itself; the C compilers write file:line, and get the quotation here. */
 static gboolean localise(const GMatchInfo *match, GString *result, void *data)

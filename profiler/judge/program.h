@@ -29,6 +29,9 @@ kb_program *kb_program_new(kb_machine *machine, kb_cell_kind cell, const kb_prob
 void kb_program_free(kb_program *program);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(kb_program, kb_program_free)
 
+/* Starts compiling a Python candidate's Triton kernels, into the cache that its runner reads. */
+void kb_program_compile_ahead(const kb_program *program);
+
 /* Waits for the compiler. Call it before holding the machine. */
 bool kb_program_wait(const kb_program *program, GError **error);
 

@@ -198,8 +198,8 @@ static bool handle_prepare(void *data, const kb_message *message, G_GNUC_UNUSED 
     if (!read_request(stage, message, &request, error))
         return false;
     /* The compiler remembers the unit; any mistake is reported when it is judged. */
-    kb_program *program = kb_candidate_new(stage, &request, request.source, NULL, NULL);
-    g_clear_pointer(&program, kb_program_free);
+    g_autoptr(kb_program) program = kb_candidate_new(stage, &request, request.source, NULL, NULL);
+    kb_program_compile_ahead(program);
     return true;
 }
 

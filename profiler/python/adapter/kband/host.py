@@ -6,14 +6,11 @@ import json
 import os
 import sys
 import tempfile
-import zlib
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
 import torch._dynamo  # Half of PyTorch imports it on first use, which takes seconds.
-import torch._inductor.config
 
 from kband import faults, jit, suites
 from kband.kernel import Kernel
@@ -42,8 +39,7 @@ class Host:
         for tool in ("TRITON", "TORCHINDUCTOR"):
             os.environ[f"{tool}_CACHE_DIR"] = os.path.abspath(tool.lower())
         os.environ["TRITON_CACHE_AUTOTUNING"] = "1"
-        # torch.compile would leave threads of its own, which would be taken for the kernel's.
-        torch._inductor.config.compile_threads = 1
+        # torch.compile would leave a progress bar's thread, to be taken for the kernel's.
         torch.hub.tqdm.monitor_interval = 0
         if request["backend"] == "cuda":
             self.device = torch.device("cuda", request["index"])
@@ -64,12 +60,22 @@ class Host:
         self.kernels[kernel].load()
 
     def precompile(self, kernel: int, text: str, numbers: Numbers) -> None:
-        loaded = self.kernels[kernel]
-        done = Path(f"{loaded.module.__name__}-{zlib.crc32(text.encode())}.precompiled")
-        if self.device.type == "cuda" and not done.exists():
-            done.touch()
-            calls = [partial(loaded.rehearse, script) for script in json.loads(text)]
-            jit.precompile(loaded.unit["source"], calls)
+        if self.device.type == "cuda":
+            self.kernels[kernel].precompile(json.loads(text))
+
+    def compile_ahead(self, _: int, text: str, numbers: Numbers) -> bool:
+        request = json.loads(text)
+
+        def work() -> None:
+            kernel = Kernel(request["unit"], None)
+            kernel.load()
+            kernel.precompile(request["calls"])
+
+        source = request["unit"]["source"]
+        # A build of an extension that is cut short would leave its lock behind.
+        if "triton" in source and "cpp_extension" not in source:
+            jit.start_ahead(hash(text), work)
+        return True
 
     def unload(self, kernel: int, text: str, numbers: Numbers) -> None:
         if kernel in self.kernels:

@@ -1,6 +1,8 @@
 """Compiles a file's Triton kernels for all its shapes at once, into Triton's cache on disk."""
 
+import collections
 import contextlib
+import functools
 import os
 import signal
 from collections.abc import Callable, Iterable, Iterator
@@ -15,6 +17,11 @@ META = torch.device("meta")
 LIMIT_S = 120
 # Triton's autotuner spends 125 ms on each setting at each shape, and this is enough to rank them.
 AUTOTUNE_MS = (2, 8)
+# So that a runner under the clock gets its core.
+AHEAD_NICENESS = 10
+
+AT_WORK: set[int] = set()
+STARTED: collections.deque[int] = collections.deque(maxlen=256)
 
 try:
     import triton
@@ -31,6 +38,10 @@ def version() -> str:
     return f", Triton {triton.__version__}" if triton else ""
 
 
+def compilers() -> int:
+    return min(len(os.sched_getaffinity(0)), MOST_COMPILERS)
+
+
 def in_fork(work: Callable[[], object]) -> int:
     """Whatever fails there is met again, and reported, when the kernel is called."""
     if (child := os.fork()) == 0:
@@ -45,7 +56,7 @@ def in_fork(work: Callable[[], object]) -> int:
 def compiling_in_forks() -> Iterator[None]:
     """Turns each launch into a compile in a process of its own. Cannot be undone."""
     driver, compile_now = triton.runtime.driver.active, triton.compiler.compile
-    launch, most = triton.JITFunction.run, min(len(os.sched_getaffinity(0)), MOST_COMPILERS)
+    launch, most = triton.JITFunction.run, compilers()
     children: set[int] = set()
     launchers: set[str] = set()
 
@@ -70,16 +81,31 @@ def compiling_in_forks() -> Iterator[None]:
         os.waitpid(child, 0)
 
 
+@functools.cache
+def describe_gpu() -> tuple[int, Any, Any]:
+    """For forks, which cannot ask the GPU."""
+    driver = triton.runtime.driver.active
+    index = driver.get_current_device()
+    return index, driver.get_current_target(), torch.cuda.get_device_properties(index)
+
+
+def start_ahead(key: int, work: Callable[[], object]) -> None:
+    """In a fork that is not waited for; not at all if it has been done, or the cores are busy."""
+    AT_WORK.difference_update([child for child in AT_WORK if os.waitpid(child, os.WNOHANG)[0]])
+    if triton and key not in STARTED and len(AT_WORK) < 2 * compilers():
+        describe_gpu()
+        STARTED.append(key)
+        AT_WORK.add(in_fork(lambda: (os.nice(AHEAD_NICENESS), work())))
+
+
 def precompile(source: str, calls: Iterable[Callable[[torch.device], object]]) -> None:
     """Makes each call on tensors that have a shape and no data, in a fork."""
     if not triton or "triton" not in source:
         return
     driver = triton.runtime.driver.active
-    index, target = driver.get_current_device(), driver.get_current_target()
-    properties = torch.cuda.get_device_properties(index)
+    index, target, properties = describe_gpu()
 
     def work() -> None:
-        # A fork cannot ask the GPU.
         driver.get_current_device = torch.cuda.current_device = lambda: index
         driver.get_current_stream = lambda _: 0
         driver.get_current_target = lambda: target

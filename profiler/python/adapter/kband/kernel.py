@@ -1,15 +1,18 @@
 """A Python file that the judge calls."""
 
 import _thread
+import fcntl
 import functools
 import json
+import os
 import sys
 import threading
+import zlib
 from typing import Any
 
 import torch
 
-from kband import settings, sources, steps, suites, tensors
+from kband import jit, settings, sources, steps, suites, tensors
 from kband.faults import Fault
 
 
@@ -58,6 +61,16 @@ class Kernel:
             form = steps.of_role if script.get("role") else steps.of_plan
             self.bound = form(self.module, script, views, wrap)
         self.script = text
+
+    def precompile(self, scripts: list[dict[str, Any]]) -> None:
+        """The first process to ask does the work, and others wait for it."""
+        digest = zlib.crc32(json.dumps([self.unit["knobs"], scripts]).encode())
+        with open(f"{self.module.__name__}-{digest}.precompiled", "a") as mark:
+            fcntl.flock(mark, fcntl.LOCK_EX)
+            if not mark.seek(0, os.SEEK_END):
+                calls = [functools.partial(self.rehearse, script) for script in scripts]
+                jit.precompile(self.unit["source"], calls)
+                mark.write("done")
 
     def rehearse(self, script: dict[str, Any], device: torch.device) -> None:
         """For jit.precompile, after which the process is thrown away."""

@@ -15,7 +15,10 @@ def load(source: str, name: str, given: dict[str, Any] | None = None) -> types.M
     """Runs the source from a file, since Triton reads a kernel's text from there."""
     module = types.ModuleType("kband_" + hashlib.sha256(source.encode()).hexdigest()[:24])
     path = Path(module.__name__ + ".py").absolute()
-    path.write_text(source, encoding="utf-8")
+    # Another process may be reading it.
+    draft = path.with_suffix(f".{os.getpid()}")
+    draft.write_text(source, encoding="utf-8")
+    draft.replace(path)
     NAMES[str(path)] = name
     # Extensions of the same name must not be taken for one another.
     os.environ["TORCH_EXTENSIONS_DIR"] = str(path.with_suffix(""))
