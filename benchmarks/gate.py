@@ -1,8 +1,10 @@
 """Puts three scripted Triton kernels through the gate of examples/transformer, on a GPU.
 
 It fails unless the first is accepted and the others are rejected.
-Usage: python -m benchmarks.gate
+Usage: python -m benchmarks.gate [KERNEL...]
 """
+
+import sys
 
 from benchmarks.overnight.night import MODEL, ROOT, fenced, night_in, scratch_folder
 from tests.e2e.model_server import ModelServer
@@ -35,9 +37,10 @@ KERNELS = {
 
 
 def main() -> None:
-    replies = [fenced(kernel) for kernel in KERNELS.values()]
+    names = sys.argv[1:] or list(KERNELS)
+    replies = [fenced(KERNELS[name]) for name in names]
     with scratch_folder() as folder, night_in(folder, ModelServer(replies.__getitem__)) as night:
-        for name in KERNELS:
+        for name in names:
             problem = ROOT / "examples/transformer/norm.py"
             [run] = night.json("optimize", problem, *MODEL, "--budget", 1)
             print(f"A kernel that is {name}:", flush=True)
