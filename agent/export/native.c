@@ -137,6 +137,24 @@ static GPtrArray *names_to_hide(const kb_outline *outline, GHashTable *macros)
     return names;
 }
 
+/* A pattern for the words that say where a function runs, and for the macros that hold one. */
+static char *pattern_of_marks(const kb_outline *outline)
+{
+    GString *pattern = g_string_new("__(device|global|host)__");
+    for (bool grew = true; grew;) {
+        grew = false;
+        KB_EACH(kb_item, item, outline->items) {
+            const char *name =
+                item->kind == KB_ITEM_MACRO && item->names->len ? item->names->pdata[0] : NULL;
+            if (name && !kb_code_has(pattern->str, name) && kb_code_has(pattern->str, item->code)) {
+                g_string_append_printf(pattern, "|\\b%s\\b", name);
+                grew = true;
+            }
+        }
+    }
+    return g_string_free(pattern, false);
+}
+
 /* NVRTC takes a function with no mark for a device function, and nvcc does not. */
 static char *with_device_marks(const kb_plan *plan, const char *code)
 {
@@ -144,12 +162,13 @@ static char *with_device_marks(const kb_plan *plan, const char *code)
         return g_strdup(code);
     GString *marked = g_string_new(code);
     g_autoptr(kb_outline) outline = kb_outline_new("", code, plan->language, NULL);
+    g_autofree char *marks = pattern_of_marks(outline);
     for (guint i = outline->items->len; i-- > 0;) {
         const kb_item *item = outline->items->pdata[i];
         g_autofree char *head = g_strndup(item->code, item->body);
         g_autofree char *lead =
             kb_code_find("\\A(\\s*(?:template\\s*(<(?:[^<>]|(?2))*>)\\s*)?)", head);
-        if (item->kind == KB_ITEM_FUNCTION && !kb_code_has("__(device|global|host)__", head))
+        if (item->kind == KB_ITEM_FUNCTION && !kb_code_has(marks, head))
             g_string_insert(marked, (gssize)(item->offset + strlen(lead)), "__device__ ");
     }
     return g_string_free(marked, false);

@@ -26,7 +26,8 @@
     "// kband: end\n// kband: launch last<<<1, 32>>>(y, half_n, by) cooperative if by > 0\n"       \
     "#include <kband/reduce.cuh>\n#include <cuda_fp16.h>\nstruct pair { float *t; half by; };\n"   \
     "float unmarked(float v) { return kb::warp_sum(v) * N; }\n"                                    \
-    "template <int> __global__ void k(const __grid_constant__ CUtensorMap map, pair p)\n"          \
+    "#define KERNEL ENTRY void\n#define ENTRY __global__\n"                                        \
+    "template <int> KERNEL k(const __grid_constant__ CUtensorMap map, pair p)\n"                   \
     "{ *p.t = unmarked(p.by); }\n"                                                                 \
     "extern \"C\" __global__ void last(uint4 *y, int n, float by) {}\n"
 
