@@ -211,9 +211,6 @@ static bool run(evaluation *job, GError **error)
 {
     const kb_request *request = job->request;
     kb_machine *machine = job->stage->machine;
-    /* No candidate's code may be at work elsewhere during a final figure. */
-    if (request->thorough)
-        kb_runner_stop(kb_machine_cell(machine, KB_AHEAD, KB_LANGUAGE_PYTHON)->runner);
     KB_HOLD(machine);
     if (!time_cases(job, error) || (!request->one_case && !check_the_rest(job, error)))
         return false;

@@ -118,8 +118,7 @@ void kb_figures_write(const kb_program *program, const GArray *measurements, con
     bool overruled = false;
     for (guint i = 0; i < measurements->len; i++) {
         const kb_measurement *measurement = &g_array_index(measurements, kb_measurement, i);
-        /* Fewer than this are trimmed from the mean. */
-        overruled |= measurement->overruled_turns > measurement->samples_us->len / 5;
+        overruled |= kb_is_overruled(measurement);
         disturbed |= measurement->disturbed || overruled;
     }
     cJSON_AddStringToObject(result, "verdict", "ok");

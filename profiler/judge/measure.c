@@ -43,6 +43,12 @@ void kb_measurement_clear(kb_measurement *measurement)
     g_clear_pointer(&measurement->samples_us, g_array_unref);
 }
 
+bool kb_is_overruled(const kb_measurement *measurement)
+{
+    /* Fewer than this are trimmed from the mean. */
+    return measurement->overruled_turns > measurement->samples_us->len / 5;
+}
+
 /* Python code shares a process with its clock, so the judge's own clock bounds what it claims. */
 static double least_credible_us(const kb_stage *stage, const lane *runner,
                                 const kb_outcome *outcome)
@@ -171,11 +177,17 @@ static bool measure(kb_stage *stage, const kb_match *match, kb_measurement *resu
     }
 
     kb_machine *machine = stage->machine;
+    const kb_runner *ahead = kb_machine_cell(machine, KB_AHEAD, KB_LANGUAGE_PYTHON)->runner;
     for (gulong wait_ms = FIRST_WAIT_MS;;) {
         gint64 start_us = g_get_monotonic_time();
-        if (!run_rounds(stage, match, lanes, result, error))
+        /* It runs candidates' code, and its compilers would keep a runner from its core. */
+        kb_runner_freeze(ahead, true);
+        bool timed = run_rounds(stage, match, lanes, result, error);
+        kb_runner_freeze(ahead, false);
+        if (!timed)
             return false;
-        result->disturbed = machine->device->is_calm && !machine->device->is_calm();
+        result->disturbed =
+            machine->device->is_calm && (kb_is_overruled(result) || !machine->device->is_calm());
         gint64 owed_us = MAX(machine->waited_until_us - start_us, 0);
         bool may_wait =
             match->patient || owed_us / WAITING_PART < FREE_WAITING_S * G_TIME_SPAN_SECOND;

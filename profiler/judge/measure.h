@@ -29,3 +29,6 @@ typedef struct {
 bool kb_measure(kb_stage *stage, const kb_match *match, kb_measurement *result, GError **error);
 void kb_measurement_clear(kb_measurement *measurement);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(kb_measurement, kb_measurement_clear)
+
+/* Whether the judge's clock, and not the runner's, decided the time. */
+bool kb_is_overruled(const kb_measurement *measurement);

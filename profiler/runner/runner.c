@@ -60,6 +60,12 @@ void kb_runner_stop(kb_runner *runner)
         g_clear_pointer(&runner->loaded[i], g_free);
 }
 
+void kb_runner_freeze(const kb_runner *runner, bool frozen)
+{
+    if (runner->worker)
+        kb_worker_freeze(runner->worker, frozen);
+}
+
 void kb_runner_wrap(kb_runner *runner, char *const *wrapper)
 {
     kb_runner_stop(runner);

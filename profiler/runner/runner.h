@@ -25,6 +25,9 @@ bool kb_runner_is_started(const kb_runner *runner);
 /* Ends the process, so that the next job gets a fresh one. */
 void kb_runner_stop(kb_runner *runner);
 
+/* Stops or continues a started process and all of its children. */
+void kb_runner_freeze(const kb_runner *runner, bool frozen);
+
 /* Runs later processes under this command. */
 void kb_runner_wrap(kb_runner *runner, char *const *wrapper);
 

@@ -17,7 +17,7 @@ META = torch.device("meta")
 LIMIT_S = 120
 # Triton's autotuner spends 125 ms on each setting at each shape, and this is enough to rank them.
 AUTOTUNE_MS = (2, 8)
-# So that a runner under the clock gets its core.
+# So that the candidate in hand comes first.
 AHEAD_NICENESS = 10
 
 AT_WORK: set[int] = set()

@@ -66,7 +66,9 @@ class Kernel:
         """The first process to ask does the work, and others wait for it."""
         digest = zlib.crc32(json.dumps([self.unit["knobs"], scripts]).encode())
         with open(f"{self.module.__name__}-{digest}.precompiled", "a") as mark:
-            fcntl.flock(mark, fcntl.LOCK_EX)
+            # Once it is done nobody waits, since the lock's holder may be frozen.
+            if not mark.tell():
+                fcntl.flock(mark, fcntl.LOCK_EX)
             if not mark.seek(0, os.SEEK_END):
                 calls = [functools.partial(self.rehearse, script) for script in scripts]
                 jit.precompile(self.unit["source"], calls)
