@@ -7,6 +7,9 @@
 /* With few outputs, or outputs of few values, two seeds may agree by luck. */
 enum { OTHER_SEEDS = 8 };
 
+/* No order of summing changes an output by this share of its size. */
+#define RANDOM_CHANGE 0.25
+
 /* Turns a verdict on one of the user's own kernels into a mistake in the problem. */
 static bool refuse(const kb_stage *stage, int line, const char *what, const GError *cause,
                    GError **error)
@@ -40,6 +43,15 @@ static bool check_written(kb_stage *stage, GError **error)
     return true;
 }
 
+/* A random reference also moves when its inputs are nudged, which would excuse any difference. */
+static bool check_repeated(kb_stage *stage, GError **error)
+{
+    kb_errors errors = {0};
+    return kb_check_outputs(stage, &errors, error) &&
+           (errors.tolerances <= 1 || errors.relative < RANDOM_CHANGE ||
+            kb_fail(error, KB_ERROR_WRONG, "an output changes by %.0f%%", 100 * errors.relative));
+}
+
 bool kb_vet_shape(kb_stage *stage, const kb_shape *shape, GError **error)
 {
     if (!kb_stage_set(stage, &(kb_trial){.shape = shape, .seed = KB_VET_SEED}, error))
@@ -52,7 +64,7 @@ bool kb_vet_shape(kb_stage *stage, const kb_shape *shape, GError **error)
     bool ran = true;
     for (int i = 0; ran && i <= kb_program_is_python(stage->roles[KB_REFERENCE]); i++)
         ran = kb_stage_run(stage, stage->roles[KB_REFERENCE], 1, false, &outcome, &cause);
-    return (ran && check_written(stage, &cause) && kb_check_outputs(stage, NULL, &cause)) ||
+    return (ran && check_written(stage, &cause) && check_repeated(stage, &cause)) ||
            refuse(stage, shape->directive->line,
                   "the reference does not agree with itself (is it random, racy, or reading "
                   "unwritten memory?)",

@@ -137,6 +137,12 @@ def test_torch_compiles_progress_bar_is_not_taken_for_a_kernels_thread(kband, to
     assert kband.json("judge", problem, *torch_on_cpu)[0]["verdict"] == "ok"
 
 
+def test_a_random_reference_is_named_so_under_a_wide_tolerance(kband, torch_on_cpu):
+    code = "# kband: call f(x)\nimport torch\ndef f(x):\n    return torch.dropout(x, 0.5, True)\n"
+    problem = kband.write("p.py", f"{CONTRACT}# kband: tf32 on\n{code}")
+    assert "is it random" in kband.run("judge", problem, *torch_on_cpu, status=(2,)).stderr
+
+
 def test_a_reference_that_returns_unwritten_memory_is_refused(kband, torch_on_gpu):
     body = "y = torch.empty_like(x)\n    y[:-1] = x[:-1]\n    return y"
     problem = kband.write(
