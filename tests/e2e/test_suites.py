@@ -44,6 +44,21 @@ def test_kernelbench(kband, torch_on):
     assert not found["same"]["memory_only_floor"]
 
 
+def test_tf32_stays_on_where_it_hardly_moves_the_output(kband, torch_on_gpu):
+    text = (
+        "import torch\nclass Model(torch.nn.Module):\n"
+        "    def forward(self, x, w):\n        return (x @ w / 1024).logsumexp(1) + x[:, 0]\n"
+        "def get_inputs():\n    return [torch.rand(256, 1024), torch.rand(1024, 4096)]\n"
+        "def get_init_inputs():\n    return []\n"
+    )
+    task = kband.write("flat.py", text)
+    off = text.replace("class Model", "class ModelNew").replace("0]", "0] * 1.002")
+    same, shifted = kband.json(
+        "judge", task, task, kband.write("off.py", off), "--tf32", "on", *torch_on_gpu, status=(1,)
+    )
+    assert (same["tf32"], shifted["verdict"]) == ("on", "wrong")
+
+
 def test_broken_tasks_are_named_and_the_rest_judged(kband, torch_on_cpu):
     text = (SUITES / "kernelbench.py").read_text().replace("self.norm(", "(")
     tasks = {

@@ -15,8 +15,8 @@ from kband.suites.task import Task
 
 TASK_FILE = "task.json"  # As agent/run/source.c names it.
 TYPE_NAMES = {dtype: name for name, dtype in tensors.TYPES.items()}
-# Below this, a change of setting has only picked another order of summing.
-LEAST_TF32_ERROR = 5e-5
+# The judge's default. An output that TF32 moves by less might be too flat for TF32's own.
+F32_RTOL = 5e-5
 # Of what TF32 costs PyTorch; Triton's rounds towards zero, which costs several times as much.
 TF32_ALLOWANCE, LEAST_TF32_RTOL, MOST_TF32_RTOL = 4, 5e-3, 5e-2
 
@@ -98,16 +98,19 @@ class Contract:
         self.lines.append(f"flops {'mflops' if 'mflops' in self.series else millions[0]} * 1e6")
 
     def precision(self, tf32: str, reference: str) -> None:
-        error = max(case.tf32_error for case in self.cases)
+        """TF32 stays on even where it hardly shows, or the baseline would be slowed."""
+        errors = [case.tf32_error for case in self.cases if case.tf32_error is not None]
         in_f32 = any(" f32[" in line for line in self.lines if line.startswith("in "))
         if in_f32 and "tl.dot" in reference and not re.search("allow_tf32=False|ieee", reference):
             self.lines.append("tf32 on")
-        elif error > LEAST_TF32_ERROR:
+        elif errors:
             self.lines.append(f"tf32 {tf32}")
-            if TF32_ALLOWANCE * error > LEAST_TF32_RTOL:
-                self.lines.append(
-                    f"tolerance rtol={min(TF32_ALLOWANCE * error, MOST_TF32_RTOL):.2g}"
-                )
+            rtol = TF32_ALLOWANCE * max(errors)
+            if max(errors) <= F32_RTOL:
+                names = re.findall(r"^(?:in)?out (\w+) f32", "\n".join(self.lines), re.MULTILINE)
+                self.lines += [f"tolerance {name} rtol={max(rtol, F32_RTOL):.2g}" for name in names]
+            elif rtol > LEAST_TF32_RTOL:
+                self.lines.append(f"tolerance rtol={min(rtol, MOST_TF32_RTOL):.2g}")
 
     def text(self) -> str:
         if len(self.cases) > 1:

@@ -34,7 +34,7 @@ class Case:
     results: list[Tensor | None]  # None for one that is an argument.
     axes: dict[str, int]
     flops: float
-    tf32_error: float = 0  # In units of |value| + rms.
+    tf32_error: float | None = None  # In units of |value| + rms; None where TF32 has no part.
 
 
 def note(tensor: torch.Tensor, law: str = "custom") -> Tensor:
@@ -66,6 +66,7 @@ class Probe:
         self.inputs = {k: v for k, v in drawn.values.items() if isinstance(v, torch.Tensor)}
         self.changed: set[str] = set()
         self.results: list[Tensor | None] = []
+        self.convolves = False
 
     def run(self, tf32: str, signed: bool) -> list[torch.Tensor]:
         """On copies of the inputs. Gives a sample of each output."""
@@ -79,6 +80,7 @@ class Probe:
         with FlopCounterMode(display=False) as counter:
             leaves = tensors.leaves_of(function(*arguments))
         self.drawn.flops = self.drawn.flops or counter.get_total_flops()
+        self.convolves |= "convolution" in str(counter.get_flop_counts())
         own = [not any(tensors.lies_in(leaf, c) for c in copies.values()) for leaf in leaves]
         self.results = [note(leaf) if new else None for leaf, new in zip(leaves, own, strict=True)]
         outputs = [leaf for leaf, new in zip(leaves, own, strict=True) if new]
@@ -89,7 +91,7 @@ class Probe:
                 outputs.append(copies[name])
         return [sample_of(output) for output in outputs]
 
-    def learn(self, tf32: str) -> float:
+    def learn(self, tf32: str) -> float | None:
         """Settles whether inputs may be negative, and gives how far TF32 moves the outputs."""
         check_room(list(self.inputs.values()), self.task.record["memory_bytes"])
         laws, signed = self.drawn.laws, True
@@ -104,11 +106,12 @@ class Probe:
             ((rough - true).abs() / (true.abs() + true.square().mean().sqrt())).nan_to_num(0, 0, 0)
             for rough, true in zip(samples, exact, strict=False)
         )
-        return max((float(error.max()) for error in errors), default=0)
+        worst = max((float(error.max()) for error in errors), default=None)
+        return worst if worst or tf32 == "on" or self.convolves else None
 
 
 def case_of(task: Task, module: types.ModuleType, drawn: Draw, group: int, member: int) -> Case:
-    probe, tf32_error = Probe(task, module, drawn), 0.0
+    probe, tf32_error = Probe(task, module, drawn), None
     if drawn.results is None:
         tf32_error = probe.learn(task.record["tf32"])
     else:
