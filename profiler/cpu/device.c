@@ -87,7 +87,7 @@ static void *work_on(void *data)
         kb_fill own = *part->fill;
         own.count = part->end;
         kb_fill_part(&own, part->start, 1);
-    } else {
+    } else if (part->comparison) {
         kb_comparison own = *part->comparison;
         own.count = part->end;
         part->tally = kb_tally_part(&own, part->start, 1);
@@ -97,7 +97,7 @@ static void *work_on(void *data)
 
 static kb_tally share_out(slice whole)
 {
-    slice parts[MOST_THREADS];
+    slice parts[MOST_THREADS] = {0};
     uint64_t most = MIN(g_get_num_processors(), MOST_THREADS);
     uint64_t count = CLAMP(whole.end / ELEMENTS_A_THREAD, 1, most);
     for (uint64_t i = 0; i < count; i++) {
