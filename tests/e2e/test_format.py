@@ -249,12 +249,20 @@ f(const __grid_constant__ CUtensorMap tiles, float *y, int m, int n)
     assert verdict == "ok", message
 
 
-def test_every_bundled_problem_is_profiled(kband, dialect):
-    for path in sorted((ROOT / "benchmarks" / dialect.name).rglob("*" + dialect.suffix)):
-        (profile,) = kband.json("profile", path)
-        signature = profile["signature"]
-        assert profile["unmasked"] and "floor" in profile["diagnosis"]
-        assert 0 < signature["dram"] <= 100
-        assert signature["estimated"] == ("why_estimated" in signature)
-        assert signature["estimated"] or dialect.is_cuda
-        assert (profile["registers"] > 0) == dialect.is_cuda
+@pytest.mark.parametrize(
+    ("language", "path"),
+    [
+        pytest.param(language, path, id=f"{language}-{path.stem}")
+        for language in ("c", "cuda")
+        for path in sorted((ROOT / "benchmarks" / language).rglob("*.c*"))
+    ],
+)
+def test_every_bundled_problem_is_profiled(kband, request, language, path):
+    dialect = request.getfixturevalue(language)
+    (profile,) = kband.json("profile", path)
+    signature = profile["signature"]
+    assert profile["unmasked"] and "floor" in profile["diagnosis"]
+    assert 0 < signature["dram"] <= 100
+    assert signature["estimated"] == ("why_estimated" in signature)
+    assert signature["estimated"] or dialect.is_cuda
+    assert (profile["registers"] > 0) == dialect.is_cuda
