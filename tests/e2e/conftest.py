@@ -12,6 +12,18 @@ from benchmarks.overnight.night import night_in
 from tests.e2e.model_server import ModelServer
 
 
+def pytest_configure(config):
+    config.addinivalue_line("markers", "gpu: needs a GPU")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
+        if any(name in ("cuda", "torch_on_gpu") for name in (*item.fixturenames, *parameters)):
+            item.add_marker("gpu")
+
+
 @pytest.fixture(scope="session", autouse=True)
 def private_home(tmp_path_factory):
     """No test sees the user's settings, keys or services."""
