@@ -118,6 +118,8 @@ char *kb_describe_speed(const cJSON *figures)
 
 /* Timings on other data are brief, so only a clear loss is called one. */
 #define LOSS_ON_OTHER_DATA 0.95
+/* The largest error moves by about a tenth from one draw to the next. */
+#define CLOSE_TO_TOLERANCE 0.8
 
 static bool print_obstacle(const cJSON *figures)
 {
@@ -177,6 +179,10 @@ void kb_print_details(const cJSON *verdict)
         g_autofree char *size = g_format_size((guint64)scratch_bytes);
         kb_print("  needs %s of scratch", size);
     }
+    double largest_error = kb_json_number(verdict, "error", 0);
+    if (largest_error >= CLOSE_TO_TOLERANCE)
+        kb_print("  its largest error is %.2f of the tolerance, so other inputs may fail",
+                 largest_error);
     const cJSON *other = NULL, *other_data = kb_json_get(verdict, "other_data");
     cJSON_ArrayForEach(other, other_data) {
         if (other->valuedouble < LOSS_ON_OTHER_DATA)

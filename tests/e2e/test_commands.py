@@ -123,3 +123,10 @@ def test_every_command_has_examples_a_man_entry_and_completion(kband):
         words = f"COMP_WORDS=(kband {typed}); COMP_CWORD={len(typed.split())}"
         script = f". ./completion; {words}; _kband; echo $COMPREPLY"
         assert kband.shell(f"bash -c '{script}'").split() == [expected]
+
+
+def test_an_error_close_to_the_tolerance_is_pointed_out(kband):
+    problem = kband.write("p.c", PROBLEM)
+    close = kband.write("close.c", PROBLEM.replace("-x[i]", "x[i] * -1.000057"))
+    assert "other inputs may fail" in kband.run("judge", problem, close).stdout
+    assert "other inputs may fail" not in kband.run("judge", problem).stdout

@@ -2,6 +2,7 @@
 
 // Timings on other data are brief, so only a clear loss is called one.
 const LOSS_ON_OTHER_DATA = 0.95;
+const CLOSE_TO_TOLERANCE = 0.8;
 
 const isRight = (kernel) => kernel.verdict === "ok";
 const isWin = (run) => run.winner > 0 && run.verdict.speedup_low > 1;
@@ -46,6 +47,8 @@ function cautions(verdict) {
     verdict.under_floor && "It is well under the floor, which is only an estimate.",
     verdict.error > 1 && `Its largest error is ${decimal(verdict.error)} times the tolerance. `
       + "That passed as a near miss, where the reference itself is sensitive to rounding.",
+    verdict.error >= CLOSE_TO_TOLERANCE && verdict.error <= 1
+      && `Its largest error is ${decimal(verdict.error)} of the tolerance, so other inputs may exceed it.`,
     verdict.tf32 && verdict.tf32 !== "off" && "TF32 was allowed, which keeps 10 bits of an f32 input's mantissa.",
     ...cases
       .filter((each) => each.speedup_high < 1)

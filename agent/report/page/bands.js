@@ -1,9 +1,11 @@
 // Curves of ratios, each with a band for its interval.
 
+// The start is left out where it can be, since the first gain would flatten all the rest.
 const seriesOf = ({ policy, colour }, points, name) => ({
   name: policy,
   colour,
-  points: points.map((point) => ({ at: point.at, ...estimateIn(point, name) })),
+  points: points.slice(points.length > 2 ? 1 : 0)
+    .map((point) => ({ at: point.at, ...estimateIn(point, name) })),
 });
 
 // With two or three problems an interval can span orders of magnitude, and would flatten the rest.
