@@ -77,7 +77,7 @@ def right_verdict(draw: random.Random, speedup: float) -> Row:
         | {"samples_us": [round(draw.uniform(100, 200), 3) for _ in range(9)]}
         for n, ratio in zip(SIZES, (speedup * skew, speedup / skew), strict=True)
     ]
-    findings = {"verdict": "ok", "message": "", "error": draw.random(), "cases": cases}
+    findings = {"verdict": "ok", "message": "", "error": draw.random() / 2, "cases": cases}
     return findings | figures(speedup, math.sqrt(math.prod(SIZES)))
 
 

@@ -236,6 +236,8 @@ def test_optional_findings_and_cautions_are_shown(synthetic, show):
     expected = ("4.00 times", "TF32", "sorted data: 0.30×", "n=1048576 it was timed as plain calls")
     for words, caution in zip(expected, page.texts(".cautions li"), strict=True):
         assert words in caution
+    change_verdicts(run, "$.error", "0.9")
+    assert "other inputs may exceed it" in show(run).texts(".cautions li")[0]
 
 
 def test_the_pictures_of_a_long_run_match_its_rows(kband, synthetic, show):
