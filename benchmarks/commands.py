@@ -4,12 +4,12 @@ Usage: python3 -m benchmarks.commands
 Replies are scripted and come at once, so the times are kband's own.
 """
 
-import json
 import subprocess
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from benchmarks.mcp_time import ask
 from benchmarks.overnight.night import MODEL, Night, fenced, night_in, scratch_folder
 from tests.e2e.model_server import ModelServer
 
@@ -78,17 +78,10 @@ def commands(night: Night, size: Size) -> Iterator[tuple[str, tuple[object, ...]
 
 
 def time_mcp(night: Night) -> float:
-    requests = (
-        ("initialize", {"protocolVersion": "2025-11-25"}),
-        ("tools/call", {"name": "judge", "arguments": {"problem": PROBLEM}}),
-    )
     began = time.perf_counter()
     with night.start("mcp", stdin=subprocess.PIPE, output=subprocess.PIPE) as server:
-        assert server.stdout
-        for method, params in requests:
-            request = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
-            print(json.dumps(request), file=server.stdin, flush=True)
-            result = json.loads(server.stdout.readline())["result"]
+        ask(server, "initialize", protocolVersion="2025-11-25")
+        result = ask(server, "tools/call", name="judge", arguments={"problem": PROBLEM})
         assert result["structuredContent"]["verdict"] == "ok", result
         return time.perf_counter() - began
 

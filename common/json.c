@@ -43,6 +43,19 @@ void kb_json_copy(cJSON *to, const cJSON *from, const char *const *keys)
     }
 }
 
+cJSON *kb_json_append_object(cJSON *array)
+{
+    cJSON *object = cJSON_CreateObject();
+    cJSON_AddItemToArray(array, object);
+    return object;
+}
+
+char *kb_json_quote(const char *text)
+{
+    g_autoptr(cJSON) string = cJSON_CreateString(text);
+    return kb_json_print(string);
+}
+
 char *kb_json_print(const cJSON *json)
 {
     return json ? cJSON_PrintUnformatted(json) : NULL;

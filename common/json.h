@@ -19,5 +19,11 @@ void kb_json_set(cJSON *object, const char *key, cJSON *value);
 /* Copies the named members that `from` has; `keys` ends with NULL. */
 void kb_json_copy(cJSON *to, const cJSON *from, const char *const *keys);
 
+/* Adds an empty object to the array, and gives it. */
+cJSON *kb_json_append_object(cJSON *array);
+
+/* The text as a JSON string, quotes included. Free with g_free. */
+char *kb_json_quote(const char *text);
+
 /* One line with no newline; NULL for NULL. Free with g_free. */
 char *kb_json_print(const cJSON *json);

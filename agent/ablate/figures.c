@@ -77,13 +77,6 @@ static void add_interval(cJSON *to, const char *name, kb_interval logarithms)
     cJSON_AddNumberToObject(to, high, exp(logarithms.high));
 }
 
-static cJSON *append_object(cJSON *array)
-{
-    cJSON *object = cJSON_CreateObject();
-    cJSON_AddItemToArray(array, object);
-    return object;
-}
-
 static void add_budget_curve(const sample *all, guint arm, cJSON *curve)
 {
     int budget = kb_option_int(&all->ablation->options, KB_OPTION_BUDGET, 0);
@@ -92,7 +85,7 @@ static void add_budget_curve(const sample *all, guint arm, cJSON *curve)
     for (int i = 0; all->blocks->len && i <= steps; i++) {
         int used = steps ? i * budget / steps : 0;
         stage own = {arm, all->budget_unit, used}, first = {0, all->budget_unit, used};
-        cJSON *point = append_object(curve);
+        cJSON *point = kb_json_append_object(curve);
         cJSON_AddNumberToObject(point, "at", used);
         add_interval(point, "geomean", estimate(all, own, NULL));
         if (arm) {
@@ -111,7 +104,7 @@ static void add_dollar_curve(const sample *all, guint arm, cJSON *curve)
     for (int i = 0, last = !(all->dearest_usd > 0); !last; i++) {
         double usd = all->dearest_usd * i / DOLLAR_STEPS;
         last = usd >= own_dearest_usd || i == DOLLAR_STEPS;
-        cJSON *point = append_object(curve);
+        cJSON *point = kb_json_append_object(curve);
         cJSON_AddNumberToObject(point, "at", usd);
         /* Sums in another order differ in the last place, which must not hide the last reply. */
         stage now = {arm, KB_IN_DOLLARS, usd * (1 + 1e-9)};
@@ -152,7 +145,7 @@ static void add_strategies(const sample *all, guint arm, cJSON *list)
     g_autoptr(GList) names = g_list_sort(g_hash_table_get_keys(tallies), compare_names);
     for (const GList *name = names; name; name = name->next) {
         const tally *own = g_hash_table_lookup(tallies, name->data);
-        cJSON *entry = append_object(list);
+        cJSON *entry = kb_json_append_object(list);
         cJSON_AddStringToObject(entry, "strategy", name->data);
         cJSON_AddNumberToObject(entry, "steps", own->steps);
         cJSON_AddNumberToObject(entry, "share", own->steps / total.steps);
@@ -173,7 +166,7 @@ static void add_problems(const sample *all, guint arm, cJSON *list)
             least = fmin(least, value);
             most = fmax(most, value);
         }
-        cJSON *entry = append_object(list);
+        cJSON *entry = kb_json_append_object(list);
         cJSON_AddStringToObject(entry, "problem", source->name);
         cJSON_AddNumberToObject(entry, "runs", all->seeds[source_index]);
         cJSON_AddNumberToObject(entry, "geomean", exp(sum / all->seeds[source_index]));
@@ -257,7 +250,7 @@ cJSON *kb_figures_of(const kb_ablation *ablation, const GArray *outcomes)
     cJSON *figures = cJSON_CreateObject(), *policies = cJSON_AddArrayToObject(figures, "policies");
     int finished = 0, compared = 0;
     for (guint arm = 0; arm < ablation->arms->len; arm++)
-        finished += add_arm(&all, outcomes, arm, append_object(policies));
+        finished += add_arm(&all, outcomes, arm, kb_json_append_object(policies));
     for (guint problem = 0; problem < ablation->sources->len; problem++)
         compared += seeds[problem] > 0;
     cJSON_AddStringToObject(figures, "folder", ablation->folder);

@@ -70,17 +70,12 @@ static bool is_up_to_date(const kb_ablation *ablation, const kb_run *run)
            (!has_lower_cap || kb_search_is_over(run));
 }
 
-static const kb_candidate *candidate_of(const kb_run *run, int id)
-{
-    return id >= 0 && (guint)id < run->candidates->len ? run->candidates->pdata[id] : NULL;
-}
-
 /* Replies count in the order in which they were judged, as on a run's own page. */
 static void trace_milestones(const kb_run *run, kb_outcome *outcome)
 {
     g_autofree const kb_attempt **makers = g_new0(const kb_attempt *, run->candidates->len);
     KB_EACH(kb_attempt, attempt, run->attempts) {
-        if (candidate_of(run, attempt->candidate))
+        if (kb_run_candidate(run, attempt->candidate))
             makers[attempt->candidate] = attempt;
     }
     kb_milestone now = {0};
@@ -104,15 +99,15 @@ static void list_moves(const kb_run *run, kb_outcome *outcome)
 {
     g_autofree bool *in_winner = g_new0(bool, run->candidates->len);
     for (const kb_candidate *kernel = kb_run_best(run); kernel && !in_winner[kernel->id];
-         kernel = candidate_of(run, kernel->parent))
+         kernel = kb_run_candidate(run, kernel->parent))
         in_winner[kernel->id] = true;
     outcome->moves = g_array_new(false, false, sizeof(kb_move));
     KB_EACH(kb_attempt, attempt, run->attempts) {
         /* A cap can end a run with requests unanswered. */
         if (attempt->state != KB_CREDITED)
             continue;
-        const kb_candidate *child = candidate_of(run, attempt->candidate);
-        const kb_candidate *parent = candidate_of(run, attempt->parent);
+        const kb_candidate *child = kb_run_candidate(run, attempt->candidate);
+        const kb_candidate *parent = kb_run_candidate(run, attempt->parent);
         const char *unnamed = attempt->kind == KB_TUNING ? "(tuning)" : KB_NO_STRATEGY;
         kb_move move = {
             g_intern_string(attempt->strategy && *attempt->strategy ? attempt->strategy : unnamed),

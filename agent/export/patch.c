@@ -129,13 +129,6 @@ static char *as_candidate(const kb_patch *patch, const kb_problem *problem, cons
     return g_string_free(out, false);
 }
 
-static char *plan_lines_of(const kb_plan *plan)
-{
-    GString *lines = g_string_new(NULL);
-    kb_plan_append_lines(plan, lines);
-    return g_string_free(lines, false);
-}
-
 static bool patch_python(kb_patch *patch, const kb_splice *splice, const char *text, GError **error)
 {
     g_autofree char *after = kb_splice_python(splice, text, error);
@@ -146,7 +139,7 @@ static bool patch_python(kb_patch *patch, const kb_splice *splice, const char *t
     g_autofree char *clean = as_candidate(patch, splice->shipment->problem, after);
     g_autoptr(kb_outline) outline = kb_outline_new("", clean, KB_LANGUAGE_PYTHON, NULL);
     g_autofree char *needed = kb_excerpt(outline, splice->call->name, false, NULL);
-    g_autofree char *lines = plan_lines_of(splice->shipment->original);
+    g_autofree char *lines = kb_plan_lines(splice->shipment->original);
     patch->check = g_strconcat(lines, needed, NULL);
     return true;
 }
@@ -155,7 +148,7 @@ static bool patch_python(kb_patch *patch, const kb_splice *splice, const char *t
 static char *way_in(const kb_splice *splice, GError **error)
 {
     if (!splice->call->configuration)
-        return plan_lines_of(splice->shipment->original);
+        return kb_plan_lines(splice->shipment->original);
     g_autofree char *harness = kb_native_harness(splice->shipment, HARNESS, error);
     g_autofree char *diverted = harness ? kb_splice_native(splice, harness, error) : NULL;
     g_autofree char *line = kb_native_call_line(splice->shipment, HARNESS);

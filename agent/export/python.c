@@ -122,8 +122,7 @@ static void add_part(module *self, const kb_plan *plan, const kb_setting *settin
 /* A JSON string is a Python string too, though less easy to read. */
 static void add_string(GString *out, const char *text)
 {
-    g_autoptr(cJSON) string = cJSON_CreateString(text);
-    g_autofree char *quoted = kb_json_print(string);
+    g_autofree char *quoted = kb_json_quote(text);
     if (g_str_has_suffix(text, "\n") && !strstr(text, "'''"))
         g_string_append_printf(out, "    r'''%s''',\n", text);
     else

@@ -37,17 +37,11 @@ size_t kb_splice_top(const char *text, kb_language language)
     return 0;
 }
 
-static bool mentions(const char *text, const char *name)
-{
-    g_autofree char *word = g_strdup_printf("\\b%s\\b", name);
-    return kb_code_has(word, text);
-}
-
 static bool is_passed(const kb_invocation *call, const char *name)
 {
     bool passed = false;
     for (GStrv argument = call->arguments; *argument; argument++)
-        passed |= mentions(*argument, name);
+        passed |= kb_code_has_name(*argument, name, "");
     return passed;
 }
 
@@ -64,7 +58,7 @@ static bool mentions_knob(const kb_plan *plan, const char *text)
 {
     bool found = false;
     KB_EACH(kb_knob, knob, plan->knobs)
-        found |= mentions(text, knob->name);
+        found |= kb_code_has_name(text, knob->name, "");
     return found;
 }
 

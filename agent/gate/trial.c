@@ -129,8 +129,7 @@ static bool trips(const kb_gate *gate, kb_gate_kind kind, const char *wire)
 bool kb_gate_check_reach(kb_gate *gate, const kb_shipment *shipment, GError **error)
 {
     g_autofree char *wire = g_build_filename(gate->patched->folder->path, "tripwire", NULL);
-    g_autoptr(cJSON) string = cJSON_CreateString(wire);
-    g_autofree char *quoted = kb_json_print(string);
+    g_autofree char *quoted = kb_json_quote(wire);
     kb_shipment wired = *shipment;
     wired.tripwire = quoted;
     g_autoptr(kb_patch) patch = kb_patch_new(&wired, error);

@@ -179,8 +179,7 @@ static char *context_of(const kb_outline *outline, const char *function)
         if (callers->len > 1000 || !kb_code_has(pattern, item->code))
             continue;
         if (item->kind == KB_ITEM_FUNCTION && item->names->len)
-            g_string_append_printf(callers, "|%s",
-                                   (char *)item->names->pdata[item->names->len - 1]);
+            g_string_append_printf(callers, "|%s", kb_item_name(item));
         else if (outline->language == KB_LANGUAGE_PYTHON)
             g_string_append_printf(script, "%s\n", item->text);
     }

@@ -167,8 +167,7 @@ static kb_project *project_of(const kb_draft *draft, const char *file, const cha
                               GError **error)
 {
     g_autoptr(kb_project) project = kb_project_new();
-    g_autofree char *folder = g_path_get_dirname(draft->path ? draft->path : file),
-                    *lines = kb_draft_lines(draft);
+    g_autofree char *folder = g_path_get_dirname(draft->path), *lines = kb_draft_lines(draft);
     g_free(project->home);
     project->home = g_canonicalize_filename(folder, NULL);
     g_autoptr(GPtrArray) directives = kb_directives_read("--line", lines, error);

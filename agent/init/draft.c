@@ -202,19 +202,13 @@ bool kb_draft_keep_contents(kb_draft *draft, const char *name)
     return false;
 }
 
-static bool has_name(const char *text, const char *name, const char *followed_by)
-{
-    g_autofree char *pattern = g_strdup_printf("\\b%s\\b%s", name, followed_by);
-    return kb_code_has(pattern, text);
-}
-
 /* Whether a line of one of these keywords, other than `self`, has the name. */
 static bool is_used(const kb_draft *draft, const line *self, const char *keywords,
                     const char *followed_by)
 {
     KB_EACH(line, other, draft->lines) {
         if (other != self && kb_is_one_of(other->keyword, keywords) &&
-            has_name(other->text, self->subject, followed_by))
+            kb_code_has_name(other->text, self->subject, followed_by))
             return true;
     }
     return false;
@@ -240,16 +234,16 @@ static void show_shape(const kb_draft *draft, const line *given, GPtrArray *show
     GString *text = g_string_new(given->text), *note = g_string_new(given->note);
     KB_EACH(line, size, draft->lines) {
         if (strcmp(size->keyword, "size") != 0 || !is_needed(draft, size) ||
-            has_name(given->text, size->subject, "\\s*="))
+            kb_code_has_name(given->text, size->subject, "\\s*="))
             continue;
         g_string_append_printf(text, " %s", size->text);
-        if (!size->note || has_name(note->str, size->note, ""))
+        if (!size->note || kb_code_has_name(note->str, size->note, ""))
             continue;
         /* One file's name is enough. */
         const char *number = strrchr(size->note, ':');
         g_autofree char *file = g_strndup(size->note, number ? (gsize)(number - size->note) : 0);
         bool repeats = number && strstr(note->str, file);
-        if (!repeats || !has_name(note->str, number + 1, ""))
+        if (!repeats || !kb_code_has_name(note->str, number + 1, ""))
             g_string_append_printf(note, "%s%s", note->len ? ", " : "",
                                    repeats ? number + 1 : size->note);
     }
@@ -320,8 +314,7 @@ char *kb_draft_text(const kb_draft *draft)
 
 char *kb_draft_relative(const kb_draft *draft, const char *path)
 {
-    g_autofree char *problem =
-        g_canonicalize_filename(draft->path ? draft->path : draft->file, NULL);
+    g_autofree char *problem = g_canonicalize_filename(draft->path, NULL);
     g_autoptr(GFile) goal = g_file_new_for_path(path), from = g_file_new_for_path(problem);
     g_autoptr(GString) way = g_string_new(NULL);
     for (GFile *parent; (parent = g_file_get_parent(from)); g_string_append(way, "../")) {

@@ -12,7 +12,7 @@ static const char *name_of(const kb_item *item)
     if (item->kind != KB_ITEM_FUNCTION || !item->names->len ||
         kb_head_has(item, "^class\\b|@.*(pytest|perf_report)"))
         return NULL;
-    const char *name = item->names->pdata[item->names->len - 1];
+    const char *name = kb_item_name(item);
     return kb_code_has("^(main$|test|bench)", name) ? NULL : name;
 }
 
@@ -35,7 +35,7 @@ const char *kb_find_entry(const kb_outline *outline, const char *name)
     if (!item || kb_head_has(item, "^class\\b|\\A(?!(?s).*__(global|host)__)(?s).*__device__"))
         return NULL;
     bool is_triton = outline->language == KB_LANGUAGE_PYTHON && kb_head_has(item, KB_KERNEL_HEAD);
-    return is_triton ? caller_of(outline, name) : item->names->pdata[item->names->len - 1];
+    return is_triton ? caller_of(outline, name) : kb_item_name(item);
 }
 
 static bool is_plain_entry(const kb_outline *outline, const kb_item *item, const char *name)

@@ -317,7 +317,7 @@ static void start_elsewhere(kb_trace *trace)
         start_program(trace);
     for (guint i = trace->outline->items->len; i-- > 0 && trace->work_left > 0;) {
         const kb_item *item = trace->outline->items->pdata[i];
-        const char *name = item->names->len ? item->names->pdata[item->names->len - 1] : NULL;
+        const char *name = kb_item_name(item);
         if (item->kind == KB_ITEM_FUNCTION && name && strcmp(name, trace->target) != 0)
             start_at(trace, name);
     }

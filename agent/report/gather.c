@@ -23,13 +23,6 @@ static void lend_json(cJSON *to, const char *name, cJSON *json)
         cJSON_AddItemReferenceToObject(to, name, json);
 }
 
-static cJSON *append_object(cJSON *array)
-{
-    cJSON *object = cJSON_CreateObject();
-    cJSON_AddItemToArray(array, object);
-    return object;
-}
-
 cJSON *kb_gather_summary(const kb_run *run)
 {
     const kb_header *header = run->header;
@@ -88,7 +81,7 @@ static void describe_masks(const cJSON *decision, cJSON *masks)
 {
     const cJSON *cluster = NULL, *arm = NULL;
     cJSON_ArrayForEach(cluster, decision) {
-        cJSON *entry = append_object(masks);
+        cJSON *entry = kb_json_append_object(masks);
         kb_json_copy(entry, cluster, (const char *const[]){"cluster", "profiled", NULL});
         cJSON *masked = cJSON_AddArrayToObject(entry, "masked");
         const cJSON *arms = kb_json_get(cluster, "arms");
@@ -130,7 +123,7 @@ static void describe_work(const kb_run *run, cJSON *cases)
         const kb_shape *shape = problem->shapes->pdata[i];
         kb_bounds bounds =
             kb_bounds_of(kb_json_get(run->header->device, "ceilings"), problem, shape);
-        cJSON *entry = append_object(cases);
+        cJSON *entry = kb_json_append_object(cases);
         cJSON_AddNumberToObject(entry, "flops", shape->flops);
         cJSON_AddNumberToObject(entry, "bytes", shape->bytes);
         cJSON_AddNumberToObject(entry, "memory_us", bounds.memory_us);
@@ -138,15 +131,10 @@ static void describe_work(const kb_run *run, cJSON *cases)
     }
 }
 
-static const kb_candidate *find_candidate(const kb_run *run, int id)
-{
-    return id >= 0 && (guint)id < run->candidates->len ? run->candidates->pdata[id] : NULL;
-}
-
 cJSON *kb_gather_search(const kb_run *run)
 {
     cJSON *search = cJSON_CreateObject();
-    const kb_candidate *start = find_candidate(run, 0), *best = kb_run_best(run);
+    const kb_candidate *start = kb_run_candidate(run, 0), *best = kb_run_best(run);
     add_excerpt(run, start, "start_source", search);
     add_excerpt(run, best, "best_source", search);
     lend_text(search, "instructions", run->header->instructions);
@@ -159,10 +147,10 @@ cJSON *kb_gather_search(const kb_run *run)
         cJSON_AddItemToArray(strategies, cJSON_CreateStringReference(strategy->name));
     cJSON *candidates = cJSON_AddArrayToObject(search, "candidates");
     KB_EACH(kb_candidate, candidate, run->candidates)
-        describe_candidate(candidate, append_object(candidates));
+        describe_candidate(candidate, kb_json_append_object(candidates));
     cJSON *steps = cJSON_AddArrayToObject(search, "steps");
     KB_EACH(kb_attempt, attempt, run->attempts)
-        describe_step(attempt, append_object(steps));
+        describe_step(attempt, kb_json_append_object(steps));
     return search;
 }
 
@@ -171,8 +159,8 @@ cJSON *kb_gather_texts(const kb_run *run, guint first, guint count)
     cJSON *texts = cJSON_CreateArray();
     for (guint i = first; i < MIN(first + count, run->attempts->len); i++) {
         const kb_attempt *attempt = run->attempts->pdata[i];
-        const kb_candidate *child = find_candidate(run, attempt->candidate);
-        cJSON *entry = append_object(texts);
+        const kb_candidate *child = kb_run_candidate(run, attempt->candidate);
+        cJSON *entry = kb_json_append_object(texts);
         lend_text(entry, "prompt", attempt->prompt);
         lend_text(entry, "reply", attempt->reply);
         /* Beside the reply that it mostly repeats, it compresses to almost nothing. */

@@ -210,6 +210,11 @@ double kb_candidate_speedup(const kb_candidate *candidate)
                                                 : 0;
 }
 
+const kb_candidate *kb_run_candidate(const kb_run *run, int id)
+{
+    return id >= 0 && (guint)id < run->candidates->len ? run->candidates->pdata[id] : NULL;
+}
+
 kb_candidate *kb_run_best(const kb_run *run)
 {
     kb_candidate *best = NULL;

@@ -61,6 +61,9 @@ bool kb_run_is_at_work(const char *folder);
 /* While this file exists, whoever works on the run stops, and leaves it `cancelled`. */
 char *kb_run_cancel_path(const char *folder);
 
+/* NULL if the run has none with that number. */
+const kb_candidate *kb_run_candidate(const kb_run *run, int id);
+
 /* The latest to be promoted that is still thought right; NULL before the start is judged. */
 kb_candidate *kb_run_best(const kb_run *run);
 char *kb_run_best_path(const kb_run *run);

@@ -175,8 +175,7 @@ char *kb_candidate_read(const char *path, char **file, GError **error)
 char *kb_solution_candidate(const char *solution)
 {
     /* A JSON string is a Python string too. */
-    g_autoptr(cJSON) string = cJSON_CreateString(solution);
-    g_autofree char *literal = kb_json_print(string);
+    g_autofree char *literal = kb_json_quote(solution);
     return g_strdup_printf(
         "from kband.suites import solution\nrun, TAKES_OUTPUTS = solution.load(%s)\n", literal);
 }

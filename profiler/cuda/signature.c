@@ -35,11 +35,10 @@ static void read_parameters(const char *mangled, cJSON *parameters)
     }
 }
 
-cJSON *kb_signature_read(const char *symbol, const char *spelling, cJSON *functions)
+void kb_signature_read(const char *symbol, const char *spelling, cJSON *functions)
 {
     cJSON *function = cJSON_CreateObject();
     cJSON_AddItemToArray(functions, function);
     cJSON_AddStringToObject(function, "symbol", symbol);
     read_parameters(spelling, cJSON_AddArrayToObject(function, "parameters"));
-    return function;
 }

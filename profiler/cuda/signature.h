@@ -9,4 +9,4 @@
 char *kb_signature_declare(GString *source, const cJSON *function, int index);
 
 /* Adds {symbol, parameters} to `functions`, from the mangled names of a kernel and its spelling. */
-cJSON *kb_signature_read(const char *symbol, const char *spelling, cJSON *functions);
+void kb_signature_read(const char *symbol, const char *spelling, cJSON *functions);

@@ -155,13 +155,15 @@ kb_plan *kb_plan_parse(const kb_problem *problem, const char *file, const char *
     return g_steal_pointer(&plan);
 }
 
-void kb_plan_append_lines(const kb_plan *plan, GString *text)
+char *kb_plan_lines(const kb_plan *plan)
 {
+    GString *text = g_string_new(NULL);
     KB_EACH(kb_directive, line, plan->directives) {
         if (line->side == KB_PLAN)
             g_string_append_printf(text, "%s kband: %s %s\n", kb_language_comment(plan->language),
                                    line->keyword, line->text);
     }
+    return g_string_free(text, false);
 }
 
 guint kb_plan_loop_end(const kb_plan *plan, guint start)

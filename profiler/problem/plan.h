@@ -40,7 +40,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(kb_plan, kb_plan_free)
 char *kb_plan_place(const kb_plan *plan);
 
 /* Its plan lines, without their comments. */
-void kb_plan_append_lines(const kb_plan *plan, GString *text);
+char *kb_plan_lines(const kb_plan *plan);
 
 /* Among its directives, the position of the `end` of the `repeat` at `start`. */
 guint kb_plan_loop_end(const kb_plan *plan, guint start);

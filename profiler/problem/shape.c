@@ -18,11 +18,8 @@ void kb_shape_free(void *data)
 
 static bool has_buffer(const GPtrArray *buffers, const char *name, bool inputs_only)
 {
-    KB_EACH(kb_buffer, buffer, buffers) {
-        if (strcmp(buffer->name, name) == 0)
-            return !inputs_only || buffer->role != KB_OUT;
-    }
-    return false;
+    const kb_buffer *buffer = kb_buffer_find(buffers, name);
+    return buffer && (!inputs_only || buffer->role != KB_OUT);
 }
 
 /* Sets the sizes, and collects in `data` what the line says of inputs. */

@@ -137,3 +137,9 @@ char *kb_code_replace(const char *pattern, const char *text, const char *replace
     char *replaced = g_regex_replace(regex, text, -1, 0, replacement, 0, NULL);
     return replaced ? replaced : g_strdup(text);
 }
+
+bool kb_code_has_name(const char *text, const char *name, const char *followed_by)
+{
+    g_autofree char *pattern = g_strdup_printf("\\b%s\\b%s", name, followed_by);
+    return kb_code_has(pattern, text);
+}

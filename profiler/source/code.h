@@ -28,5 +28,8 @@ char *kb_code_find(const char *pattern, const char *text);
 
 bool kb_code_has(const char *pattern, const char *text);
 
+/* Whether the name stands as a whole word, with the pattern `followed_by` after it. */
+bool kb_code_has_name(const char *text, const char *name, const char *followed_by);
+
 /* Replaces each match; `\1` is its first group. */
 char *kb_code_replace(const char *pattern, const char *text, const char *replacement);

@@ -216,9 +216,8 @@ char *kb_plan_excerpt(const kb_plan *plan)
     g_autofree char *code = kb_plan_needs(plan, plan->text);
     if (!code)
         return g_strdup(plan->text);
-    GString *text = g_string_new(NULL);
-    kb_plan_append_lines(plan, text);
-    return g_string_free(g_string_append(text, code), false);
+    g_autofree char *lines = kb_plan_lines(plan);
+    return g_strconcat(lines, code, NULL);
 }
 
 char *kb_excerpt_imports(const kb_outline *outline)

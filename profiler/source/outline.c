@@ -48,7 +48,7 @@ const kb_item *kb_outline_function(const kb_outline *outline, const char *name)
 {
     KB_EACH(kb_item, item, outline->items) {
         if (item->kind == KB_ITEM_FUNCTION && item->names->len &&
-            strcmp(item->names->pdata[item->names->len - 1], name) == 0)
+            strcmp(kb_item_name(item), name) == 0)
             return item;
     }
     return NULL;

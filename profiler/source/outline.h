@@ -29,6 +29,12 @@ typedef struct {
     size_t parameters, body;
 } kb_item;
 
+/* A function's own name; NULL if it has none. */
+static inline const char *kb_item_name(const kb_item *item)
+{
+    return item->names->len ? item->names->pdata[item->names->len - 1] : NULL;
+}
+
 typedef struct {
     kb_language language;
     /* In the compiler's order, with the project's headers in place and dead branches left out. */
