@@ -100,11 +100,11 @@ static void name_holdings(GString *text, const cJSON *figures)
     if (kb_json_get(figures, "slowdown"))
         g_string_append_printf(text, "; the compiler warns that %s",
                                kb_json_string(figures, "slowdown", ""));
-    if (kb_json_get(figures, "obstacle"))
+    if (cJSON_IsFalse(kb_json_get(figures, "captured")))
         g_string_append_printf(
             text,
             "; it or the baseline cannot be recorded as a CUDA graph (%s), so Python's time counts",
-            kb_json_string(figures, "obstacle", ""));
+            kb_json_string(figures, "obstacle", "cause unknown"));
     const char *knobs = kb_json_string(figures, "knobs", "");
     g_string_append_printf(text, "%s%s.", *knobs ? "; knobs: " : "", knobs);
 }

@@ -250,8 +250,7 @@ static char *next_command(const job *self, bool judged)
         if (i >= 0 && (!kept[i] || !options->from_flag[i] || (!judged && i < KB_OPTION_DEVICE)))
             continue;
         const char *word = i < 0 ? self->draft->path : options->values[i];
-        g_autofree char *quoted =
-            kb_code_has("[^\\w./:+-]", word) ? g_shell_quote(word) : g_strdup(word);
+        g_autofree char *quoted = kb_shell_word(word);
         g_string_append_printf(command, "%s%s %s", i < 0 ? "" : " --", i < 0 ? "" : kept[i],
                                quoted);
     }

@@ -95,8 +95,9 @@ bool kb_check_destination(const char *path, const char *flag, GError **error)
 
 char *kb_shell_word(const char *text)
 {
-    return g_regex_match_simple("^[\\w./@+=-]+$", text, G_REGEX_RAW, 0) ? g_strdup(text)
-                                                                        : g_shell_quote(text);
+    return g_regex_match_simple("^[\\w./:@+=-]+$", text, G_REGEX_RAW | G_REGEX_DOLLAR_ENDONLY, 0)
+               ? g_strdup(text)
+               : g_shell_quote(text);
 }
 
 char *kb_describe_speed(const cJSON *figures)
@@ -123,12 +124,12 @@ char *kb_describe_speed(const cJSON *figures)
 
 static bool print_obstacle(const cJSON *figures)
 {
-    const char *obstacle = kb_json_string(figures, "obstacle", NULL);
-    if (obstacle)
+    bool plain = cJSON_IsFalse(kb_json_get(figures, "captured"));
+    if (plain)
         kb_print(
             "  both timed as plain calls, Python included, since one could not be recorded: %s",
-            obstacle);
-    return obstacle != NULL;
+            kb_json_string(figures, "obstacle", "cause unknown"));
+    return plain;
 }
 
 static void print_python_details(const cJSON *verdict)

@@ -1,7 +1,6 @@
 #include "agent/export/export.h"
 
 #include "agent/export/native.h"
-#include "agent/export/patch.h"
 #include "agent/export/python.h"
 #include "agent/export/solution.h"
 #include "agent/export/writer.h"
@@ -18,6 +17,7 @@ void kb_export_free(kb_export *export)
     g_free(export->check_name);
     g_free(export->check);
     g_free(export->usage);
+    g_clear_pointer(&export->patch, kb_patch_free);
     g_free(export);
 }
 
@@ -63,7 +63,7 @@ static bool as_source(kb_shipment *shipment, kb_export *export, GError **error)
 
 static bool as_patch(kb_shipment *shipment, kb_export *export, GError **error)
 {
-    g_autoptr(kb_patch) patch = kb_patch_new(shipment, error);
+    kb_patch *patch = export->patch = kb_patch_new(shipment, error);
     if (!patch || !(export->text = kb_patch_diff(patch, error)))
         return false;
     export->name = g_strconcat(shipment->name, ".patch", NULL);

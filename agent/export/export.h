@@ -1,6 +1,6 @@
 #pragma once
 
-#include "agent/export/shipment.h"
+#include "agent/export/patch.h"
 #include "profiler/judge/judge.h"
 
 /* One file to ship, and the candidate through which it is judged. */
@@ -9,6 +9,7 @@ typedef struct {
     char *check_name, *check;
     bool cases_only; /* It has nothing for other shapes. */
     char *usage;     /* How to use it, in a sentence. */
+    kb_patch *patch; /* For that format alone. */
 } kb_export;
 
 /* `format` is as --format takes it. */

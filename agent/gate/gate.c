@@ -51,8 +51,7 @@ static bool try_shipment(kb_gate *gate, kb_shipment *shipment, kb_judge *judge, 
         cJSON_AddStringToObject(result, "cause", cause);
         return cJSON_AddFalseToObject(result, "success");
     }
-    g_autoptr(kb_patch) patch = kb_patch_new(shipment, error);
-    if (!patch || !kb_gate_try(gate, patch, result, error))
+    if (!kb_gate_try(gate, export->patch, result, error))
         return false;
     return !kb_json_bool(result, "success") || kb_gate_check_reach(gate, shipment, error);
 }

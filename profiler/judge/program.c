@@ -211,6 +211,9 @@ void kb_program_compile_ahead(const kb_program *program)
 {
     if (!kb_program_is_python(program) || program->machine->backend->shares_the_compilers_processor)
         return;
+    /* A build of an extension that is cut short would leave its lock behind. */
+    if (!strstr(program->plan->text, "triton") || strstr(program->plan->text, "cpp_extension"))
+        return;
     kb_runner *runner = kb_machine_cell(program->machine, KB_AHEAD, KB_LANGUAGE_PYTHON)->runner;
     g_autoptr(GHashTable) sent = g_hash_table_new(NULL, NULL);
     KB_EACH(kb_build, build, program->builds) {

@@ -171,8 +171,8 @@ bool kb_plan_is_program(const kb_plan *plan)
 static bool may_hold_more(const kb_plan *plan)
 {
     const kb_problem *problem = plan->problem;
-    if (kb_plan_is_program(plan) || plan->language == KB_LANGUAGE_CUDA)
-        return kb_plan_is_program(plan);
+    if (plan->language == KB_LANGUAGE_CUDA)
+        return false;
     g_autoptr(kb_plan) own =
         kb_plan_parse(problem, problem->file, problem->text, problem->language, NULL);
     return own && kb_plan_has_code_of(plan, own);
@@ -180,7 +180,8 @@ static bool may_hold_more(const kb_plan *plan)
 
 char *kb_plan_needs(const kb_plan *plan, const char *text)
 {
-    if (!may_hold_more(plan))
+    bool is_program = kb_plan_is_program(plan);
+    if (!is_program && !may_hold_more(plan))
         return NULL;
     g_autoptr(GString) uses = g_string_new(NULL);
     KB_EACH(kb_directive, line, plan->directives) {
@@ -200,7 +201,7 @@ char *kb_plan_needs(const kb_plan *plan, const char *text)
         code = kb_excerpt(outline, uses->str, device_only, &partial);
     }
     /* A file that is nearly all kernel reads best as it is. */
-    bool saves = kb_plan_is_program(plan) || strlen(text) > strlen(code) + LEAST_SAVED_BYTES;
+    bool saves = is_program || strlen(text) > strlen(code) + LEAST_SAVED_BYTES;
     if (!partial || !uses->len || !saves)
         return NULL;
     /* These often come by way of a host header, which is left out. */

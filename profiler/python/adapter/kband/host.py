@@ -71,10 +71,7 @@ class Host:
             kernel.load()
             kernel.precompile(request["calls"])
 
-        source = request["unit"]["source"]
-        # A build of an extension that is cut short would leave its lock behind.
-        if "triton" in source and "cpp_extension" not in source:
-            jit.start_ahead(hash(text), work)
+        jit.start_ahead(hash(text), work)
         return True
 
     def unload(self, kernel: int, text: str, numbers: Numbers) -> None:
