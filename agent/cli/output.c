@@ -181,7 +181,11 @@ void kb_print_details(const cJSON *verdict)
         kb_print("  needs %s of scratch", size);
     }
     double largest_error = kb_json_number(verdict, "error", 0);
-    if (largest_error >= CLOSE_TO_TOLERANCE)
+    if (largest_error > 1)
+        kb_print("  its largest error is %.1f times the tolerance, on inputs where rounding moves "
+                 "the reference too",
+                 largest_error);
+    else if (largest_error >= CLOSE_TO_TOLERANCE)
         kb_print("  its largest error is %.2f of the tolerance, so other inputs may fail",
                  largest_error);
     const cJSON *other = NULL, *other_data = kb_json_get(verdict, "other_data");

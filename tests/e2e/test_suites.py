@@ -1,6 +1,7 @@
 """The public suites' formats, on tasks of our own writing."""
 
 import json
+import re
 import shutil
 import struct
 
@@ -42,6 +43,23 @@ def test_kernelbench(kband, torch_on):
     }
     assert found["same"]["tf32"] == ("off" if "cpu" in torch_on else "convolutions")
     assert not found["same"]["memory_only_floor"]
+
+
+def test_a_lone_random_parameter_keeps_its_spread(kband, torch_on):
+    text = (
+        "import torch\nclass Model(torch.nn.Module):\n"
+        "    def __init__(self):\n        super().__init__()\n"
+        "        self.bias = torch.nn.Parameter(torch.randn(1))\n"
+        "        self.gain = torch.nn.Parameter(torch.tensor(2.0))\n"
+        "    def forward(self, x):\n        return self.gain * x - self.bias\n"
+        "def get_inputs():\n    return [torch.rand(4096)]\n"
+        "def get_init_inputs():\n    return []\n"
+    )
+    kband.run("optimize", kband.write("lone.py", text), "--model", "files", *torch_on)
+    contract = (kband.folder / "kband-runs/lone/problem/lone.py").read_text()
+    laws = {name: law for name, *law in re.findall(r"in (\w+) .*normal\((.*), (.*)\)", contract)}
+    assert laws["gain"] == ["2", "0.5"]
+    assert laws["bias"][0] == "0" and 0.6 < float(laws["bias"][1]) < 1.4
 
 
 def test_tf32_stays_on_where_it_hardly_moves_the_output(kband, torch_on_gpu):

@@ -52,6 +52,8 @@ def test_a_sum_that_cancels_by_chance_is_not_called_wrong(kband, c, seed):
     result = kband.judge(c.suffix, problem, candidates, "--replay", seed)["lanes"]
     assert result["verdict"] == "ok", result["message"]
     assert result["error"] > 1, "the seed no longer gives a near miss"
+    told = kband.run("judge", "problem.c", "lanes.c", "--replay", seed).stdout
+    assert "rounding moves the reference too" in told
 
 
 @pytest.mark.parametrize("check,verdict", [("n=1003", "wrong"), ("n=1024", "ok")])

@@ -16,6 +16,8 @@ from kband.suites.task import Draw, Task, Values
 STATE = "."
 # For parameters that start as all ones or all zeros, so that a kernel cannot leave them out.
 SPREAD = 0.25
+# Fewer values than this say little of how they were drawn, so they are pooled over several models.
+FEW_VALUES, POOLED_MODELS = 16, 32
 
 
 def state_of(model: torch.nn.Module) -> Values:
@@ -55,12 +57,32 @@ class KernelBench(Task):
             "training mode, and must update the buffers that the contract marks `inout`."
         )
 
-    def build(self, module: types.ModuleType, device: torch.device) -> torch.nn.Module:
+    def build(
+        self, module: types.ModuleType, device: torch.device, seed: int = 0
+    ) -> torch.nn.Module:
         name = "ModelNew" if hasattr(module, "ModelNew") else "Model"
         with Placing(device):
             # As the suite does, for tensors that a model keeps in plain attributes.
-            torch.manual_seed(0)
+            torch.manual_seed(seed)
             return steps.function_in(module, name)(*self.problem.get_init_inputs())
+
+    def pool_small(self, state: Values, device: torch.device) -> Values:
+        """More of the initial values of each small, random parameter."""
+        pools = {
+            name: [tensor.data]
+            for name, tensor in state.items()
+            if tensor.is_floating_point() and tensor.numel() < FEW_VALUES
+        }
+        for seed in range(1, POOLED_MODELS):
+            if not pools:
+                break
+            other = state_of(self.build(self.problem, device, seed))
+            pools = {
+                name: [*pool, other[name].data]
+                for name, pool in pools.items()
+                if seed > 1 or not torch.equal(pool[0], other[name])
+            }
+        return {name: torch.stack(pool) for name, pool in pools.items()}
 
     def draw(self, group: int, device: torch.device) -> list[Draw]:
         with (drawing := Drawing(device)):
@@ -69,8 +91,9 @@ class KernelBench(Task):
         names = names if len(names) >= len(inputs) else [f"input{i}" for i in range(len(inputs))]
         values = dict(zip(names, inputs, strict=False))
         laws = drawing.laws_of(values)
-        for name, tensor in state_of(self.build(self.problem, device)).items():
-            values[name + STATE], laws[name + STATE] = tensor.data, law_of(name, tensor)
+        state = state_of(self.build(self.problem, device))
+        for name, sample in (state | self.pool_small(state, device)).items():
+            values[name + STATE], laws[name + STATE] = state[name].data, law_of(name, sample)
         return [Draw(values, laws)]
 
     def entry(
