@@ -15,6 +15,7 @@ import tempfile
 import time
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 ROOT = Path(__file__).resolve().parents[1]
 CANDIDATES = 4
@@ -49,7 +50,7 @@ def compare(kernel: Path, timing: Path, verdict: dict[str, Any]) -> None:
 
     sources = {"kernel": kernel.read_text(), "timing": timing.read_text()}
     task = TritonBench({"file": kernel.name, "sources": sources})
-    ratios = []
+    ratios, clean_ratios = [], []
     for case in verdict["cases"]:
         if case["time_us"] < LEAST_COMPARED_US:
             continue
@@ -58,8 +59,13 @@ def compare(kernel: Path, timing: Path, verdict: dict[str, Any]) -> None:
         values = [v.normal_() if torch.is_tensor(v) else v for v in drawn.values.values()]
         call = functools.partial(task.bench.call_op, values if len(values) > 1 else values[0])
         theirs_us = 1e3 * triton.testing.do_bench(call, return_mode="median")
+        # do_bench empties L2 by writing, which leaves dirty lines for the kernel to write back.
+        with patch.object(triton.runtime.driver.active, "clear_cache", torch.amax):
+            clean_us = 1e3 * triton.testing.do_bench(call, return_mode="median")
+        clean_ratios.append(f"{case['time_us'] / clean_us:.3f}")
         ratios.append(f"{case['time_us']:.0f}/{theirs_us:.0f} = {case['time_us'] / theirs_us:.3f}")
     print("  kband over do_bench, in µs:", ", ".join(ratios))
+    print("  the same, with do_bench emptying L2 by reading:", ", ".join(clean_ratios))
 
 
 def main() -> None:
