@@ -1,6 +1,7 @@
 #include "agent/cli/output.h"
 
 #include "common/text.h"
+#include "profiler/judge/judge.h"
 #include "strategies/diagnosis.h"
 
 #include <math.h>
@@ -119,8 +120,6 @@ char *kb_describe_speed(const cJSON *figures)
 
 /* Timings on other data are brief, so only a clear loss is called one. */
 #define LOSS_ON_OTHER_DATA 0.95
-/* The largest error moves by about a tenth from one draw to the next. */
-#define CLOSE_TO_TOLERANCE 0.8
 
 static bool print_obstacle(const cJSON *figures)
 {
@@ -185,7 +184,7 @@ void kb_print_details(const cJSON *verdict)
         kb_print("  its largest error is %.1f times the tolerance, on inputs where rounding moves "
                  "the reference too",
                  largest_error);
-    else if (largest_error >= CLOSE_TO_TOLERANCE)
+    else if (kb_verdict_is_marginal(verdict))
         kb_print("  its largest error is %.2f of the tolerance, so other inputs may fail",
                  largest_error);
     const cJSON *other = NULL, *other_data = kb_json_get(verdict, "other_data");

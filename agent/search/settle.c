@@ -9,6 +9,9 @@
 #include "common/text.h"
 #include "strategies/strategy.h"
 
+/* They catch, 99 times in 100, a kernel that fails one verdict in five. */
+enum { MARGINAL_RETRIALS = 20 };
+
 static void announce(const kb_search *search, const char *what, const kb_attempt *attempt)
 {
     g_autofree char *text = g_strdup_printf("%s step %d (%s)", what, attempt->id,
@@ -295,15 +298,33 @@ bool kb_settle(kb_search *search, kb_attempt *attempt, GError **error)
     return !child || !child->promoted || kb_run_write_best(run, error);
 }
 
+/* A search favours kernels that spend the whole tolerance, and those can pass by luck. */
+static bool judge_finally(kb_search *search, kb_candidate *best, GError **error)
+{
+    kb_request plain = kb_request_for(search->run, best->source), thorough = plain;
+    thorough.thorough = true;
+    bool marginal = kb_verdict_is_marginal(best->verdict);
+    if (!judge_again(search, best, &thorough, error))
+        return false;
+    marginal |= kb_verdict_is_marginal(best->verdict);
+    for (int i = 0; marginal && i < MARGINAL_RETRIALS && kb_verdict_is_ok(best->verdict); i++) {
+        g_autoptr(cJSON) verdict =
+            kb_consult_verdict(search->judge, search->run->source->problem, &plain, error);
+        if (!verdict)
+            return false;
+        if (!kb_verdict_is_ok(verdict))
+            replace_verdict(search, best, g_steal_pointer(&verdict));
+    }
+    return true;
+}
+
 bool kb_settle_winner(kb_search *search, GError **error)
 {
     kb_run *run = search->run;
     search->observer->activity(run, "measuring the winner afresh");
     for (;;) {
         kb_candidate *best = kb_run_best(run);
-        kb_request request = kb_request_for(run, best->source);
-        request.thorough = true;
-        if (best->id != 0 && !judge_again(search, best, &request, error))
+        if (best->id != 0 && !judge_finally(search, best, error))
             return false;
         /* A gain that could be noise is no reason to change a kernel. */
         if (best->id != 0 && start_is_baseline(run))

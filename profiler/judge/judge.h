@@ -49,5 +49,13 @@ static inline bool kb_verdict_is_ok(const cJSON *result)
     return g_strcmp0(kb_json_string(result, "verdict", NULL), "ok") == 0;
 }
 
+/* Whether it passed so narrowly that other inputs may fail: the largest error moves by about a
+ * tenth from one draw to the next. */
+static inline bool kb_verdict_is_marginal(const cJSON *result)
+{
+    double error = kb_json_number(result, "error", 0);
+    return kb_verdict_is_ok(result) && error >= 0.8 && error <= 1;
+}
+
 /* The judge process's main loop. */
 void kb_judge_serve(kb_channel *channel);

@@ -173,6 +173,20 @@ def test_a_winner_that_fails_its_last_check_gives_way_to_the_next_best(kband, pr
     assert "k < 400;" in (kband.folder / result["best"]).read_text()
 
 
+def test_a_kernel_that_passes_by_luck_does_not_win(kband, problem):
+    # Each is close to the tolerance, and past it for about half of the seeds.
+    unlucky = "n == 2048 && x[0] > 0.1f && x[0] < 5 && x[1] * x[1] < 25"
+    lucky = [f"x[i] * ({unlucky} ? -1.001 : -1.000057{digit})" for digit in range(10)]
+    run = kband.search(problem, [kernel(400), *(kernel(4, value) for value in lucky)])
+    assert "k < 400;" in (kband.folder / run / "best.c").read_text()
+
+
+def test_a_kernel_that_stays_just_inside_the_tolerance_wins(kband, problem):
+    run = kband.search(problem, [kernel(4, "x[i] * -1.000057")])
+    assert 0.8 <= json.loads(kband.rows(run, "run")[0]["final"])["error"] <= 1
+    assert "1.000057" in (kband.folder / run / "best.c").read_text()
+
+
 def test_requests_overlap_up_to_the_width(kband, problem):
     together = threading.Barrier(3, timeout=60)
 
