@@ -14,6 +14,7 @@ from tests.e2e.model_server import ModelServer
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "gpu: needs a GPU")
+    config.addinivalue_line("markers", "slow: left out under the sanitizers")
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -26,6 +26,7 @@ def set_up(kband, *lines):
     return problem
 
 
+@pytest.mark.slow
 def test_the_next_best_is_tried_until_one_passes(kband):
     run = kband.search(set_up(kband, *GATE), [GOOD, LOSES, SHIFTS])
     before = sorted((kband.folder / "project").rglob("*"))

@@ -205,6 +205,7 @@ def test_a_folder_with_only_its_database_keeps_its_costs(start_night):
     assert len(night.server.requests) == 2
 
 
+@pytest.mark.slow
 def test_kills_at_random_moments_lose_nothing(tmp_path):
     assert kills.trouble(tmp_path, times=8, seed=1)["runs ended"] > 0
 
@@ -218,6 +219,7 @@ def test_a_full_disk_loses_nothing(tmp_path):
         assert kills.trouble(folder, times=2, seed=1, fill=True)["full disk"] == 2
 
 
+@pytest.mark.slow
 def test_a_small_soak_keeps_every_cap(tmp_path):
     figures = soak.soak(tmp_path, count=6, seed=3)
     assert figures["failed"] and figures["runs_ended_by_their_cap"]

@@ -42,6 +42,7 @@ def verdicts(kband, run):
 
 
 @pytest.mark.parametrize("model", ["openai/test", "anthropic/test"])
+@pytest.mark.slow
 def test_recorded_replies_make_a_real_problem_faster(kband, model):
     recorded = [path.read_text() for path in sorted(REPLIES.glob("softmax-*.md"))]
     problem = ROOT / "benchmarks/c/softmax.c"
@@ -113,6 +114,7 @@ def expected_arm(signatures, visits, means, pulls):
     return max(scores, key=scores.get), set(scores)
 
 
+@pytest.mark.slow
 def test_the_paper_policy_step_by_step(kband):
     # So much declared arithmetic saturates the estimate for fast kernels, and not for slow ones.
     problem = kband.write("slow.c", CONTRACT + lines("flops 3e7") + kernel(20000))
@@ -173,6 +175,7 @@ def test_a_winner_that_fails_its_last_check_gives_way_to_the_next_best(kband, pr
     assert "k < 400;" in (kband.folder / result["best"]).read_text()
 
 
+@pytest.mark.slow
 def test_a_kernel_that_passes_by_luck_does_not_win(kband, problem):
     # Each is close to the tolerance, and past it for about half of the seeds.
     unlucky = "n == 2048 && x[0] > 0.1f && x[0] < 5 && x[1] * x[1] < 25"
