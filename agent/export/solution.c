@@ -80,8 +80,7 @@ static char *binding_of(const kb_shipment *shipment)
 
 static void add_source(cJSON *solution, const char *path, const char *content)
 {
-    cJSON *source = cJSON_CreateObject();
-    cJSON_AddItemToArray(kb_json_get(solution, "sources"), source);
+    cJSON *source = kb_json_append_object(kb_json_get(solution, "sources"));
     cJSON_AddStringToObject(source, "path", path);
     cJSON_AddStringToObject(source, "content", content);
 }

@@ -102,8 +102,7 @@ cJSON *kb_gate_run(const kb_run *run, const kb_problem *gated, kb_judge *judge,
     }
     KB_EACH(kb_candidate, candidate, contenders) {
         note("%s: running them with kernel %d", run->source->name, candidate->id);
-        cJSON *result = cJSON_CreateObject();
-        cJSON_AddItemToArray(tried, result);
+        cJSON *result = kb_json_append_object(tried);
         cJSON_AddNumberToObject(result, "candidate", candidate->id);
         cJSON_AddNumberToObject(result, "kernel_speedup", kb_candidate_speedup(candidate));
         g_autoptr(kb_shipment) shipment = kb_shipment_new(run, candidate, error);

@@ -78,8 +78,7 @@ static void add_figures(const samples *taken, cJSON *all)
         kb_estimate gain;
         if (!gain_of(taken, figure, &gain))
             continue;
-        cJSON *entry = cJSON_CreateObject();
-        cJSON_AddItemToArray(all, entry);
+        cJSON *entry = kb_json_append_object(all);
         cJSON_AddStringToObject(entry, "name", figure->string);
         cJSON_AddNumberToObject(entry, "ratio", exp(gain.mean));
         cJSON_AddNumberToObject(entry, "ratio_low", exp(gain.mean - gain.half_width));

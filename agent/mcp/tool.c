@@ -36,8 +36,7 @@ cJSON *kb_tools_describe(void)
 {
     cJSON *list = cJSON_CreateArray();
     for (size_t i = 0; i < G_N_ELEMENTS(tools); i++) {
-        cJSON *entry = cJSON_CreateObject();
-        cJSON_AddItemToArray(list, entry);
+        cJSON *entry = kb_json_append_object(list);
         cJSON_AddStringToObject(entry, "name", tools[i]->name);
         cJSON_AddStringToObject(entry, "description", tools[i]->description);
         describe_input(tools[i], cJSON_AddObjectToObject(entry, "inputSchema"));
