@@ -1,4 +1,5 @@
 #include "profiler/cuda/signature.h"
+#include "common/json.h"
 
 char *kb_signature_declare(GString *source, const cJSON *function, int index)
 {
@@ -37,8 +38,7 @@ static void read_parameters(const char *mangled, cJSON *parameters)
 
 void kb_signature_read(const char *symbol, const char *spelling, cJSON *functions)
 {
-    cJSON *function = cJSON_CreateObject();
-    cJSON_AddItemToArray(functions, function);
+    cJSON *function = kb_json_append_object(functions);
     cJSON_AddStringToObject(function, "symbol", symbol);
     read_parameters(spelling, cJSON_AddArrayToObject(function, "parameters"));
 }

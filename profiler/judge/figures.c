@@ -1,5 +1,6 @@
 #include "profiler/judge/figures.h"
 
+#include "common/json.h"
 #include "profiler/judge/ceilings.h"
 
 /* The floor comes from a copy, which a kernel that mostly reads can beat by a little. */
@@ -73,8 +74,7 @@ static void write_kernels(const kb_outcome *outcome, cJSON *to)
     kb_figures_write_obstacle(outcome->obstacle, to);
     cJSON *kernels = outcome->launches ? cJSON_AddArrayToObject(to, "kernels") : NULL;
     for (int i = 0; kernels && i < KB_NAMED_KERNELS && *outcome->kernels[i].name; i++) {
-        cJSON *kernel = cJSON_CreateObject();
-        cJSON_AddItemToArray(kernels, kernel);
+        cJSON *kernel = kb_json_append_object(kernels);
         cJSON_AddStringToObject(kernel, "name", outcome->kernels[i].name);
         cJSON_AddNumberToObject(kernel, "share", round(outcome->kernels[i].share * 1e3) / 1e3);
     }
@@ -142,8 +142,7 @@ void kb_figures_write(const kb_program *program, const GArray *measurements, con
     cJSON *cases = cJSON_AddArrayToObject(result, "cases");
     for (guint i = 0; i < measurements->len; i++) {
         const kb_build *build = program->builds->pdata[i];
-        cJSON *entry = cJSON_CreateObject();
-        cJSON_AddItemToArray(cases, entry);
+        cJSON *entry = kb_json_append_object(cases);
         cJSON_AddStringToObject(entry, "shape", build->shape->label);
         write_times(program, measurements, i, 1, ceilings, opponents, entry);
         write_case(build, &g_array_index(measurements, kb_measurement, i), entry);

@@ -1,5 +1,6 @@
 #include "profiler/judge/rivals.h"
 
+#include "common/json.h"
 #include "profiler/judge/figures.h"
 #include "profiler/judge/measure.h"
 #include "profiler/judge/roles.h"
@@ -34,8 +35,7 @@ void kb_rivals_time(kb_stage *stage, const kb_program *subject, cJSON *result)
         g_regex_match_simple("triton\\.jit|torch\\.compile|cpp_extension", baseline->plan->text, 0,
                              0))
         return;
-    cJSON *entry = cJSON_CreateObject();
-    cJSON_AddItemToArray(cJSON_AddArrayToObject(result, "rivals"), entry);
+    cJSON *entry = kb_json_append_object(cJSON_AddArrayToObject(result, "rivals"));
     cJSON_AddStringToObject(entry, "name", "torch.compile");
     g_autoptr(GError) cause = NULL;
     g_autoptr(kb_program) compiled = kb_role_build(stage, KB_BASELINE, &cause);

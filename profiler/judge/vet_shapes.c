@@ -1,6 +1,7 @@
 #include "common/each.h"
 #include "profiler/judge/roles.h"
 #include "profiler/judge/vet.h"
+#include "profiler/source/code.h"
 
 enum {
     /* Each trial on the device may cost a compile and a crash. */
@@ -62,14 +63,13 @@ static int64_t first_step(const kb_problem *problem, const char *name)
 
 static bool is_inner(const kb_problem *problem, const char *name)
 {
-    g_autofree char *word = g_strdup_printf("\\b%s\\b", name);
     bool inner = false;
     KB_EACH(kb_buffer, buffer, problem->buffers) {
         guint rank = g_strv_length(buffer->dims);
         /* A vector beside a matrix, such as a sum for each row, says nothing. */
         KB_EACH(kb_buffer, other, problem->buffers)
             rank = rank == 1 && g_strv_length(other->dims) > 1 ? 0 : rank;
-        inner |= rank && g_regex_match_simple(word, buffer->dims[rank - 1], 0, 0);
+        inner |= rank && kb_code_has_name(buffer->dims[rank - 1], name, "");
     }
     return inner;
 }

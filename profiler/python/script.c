@@ -1,6 +1,7 @@
 #include "profiler/python/script.h"
 
 #include "common/each.h"
+#include "common/json.h"
 #include "profiler/problem/rewrite.h"
 
 /* Written out here, since cJSON would round a large integer and make a whole real an integer. */
@@ -34,8 +35,7 @@ static void add_buffers(const kb_schedule *schedule, const uint64_t *addresses, 
     for (guint i = 0; i < schedule->plan->problem->buffers->len + schedule->scratch->len; i++) {
         const kb_buffer *buffer = kb_schedule_buffer(schedule, (int)i);
         const kb_extent *extent = kb_schedule_extent(schedule, (int)i);
-        cJSON *entry = cJSON_CreateObject();
-        cJSON_AddItemToArray(buffers, entry);
+        cJSON *entry = kb_json_append_object(buffers);
         cJSON_AddStringToObject(entry, "name", buffer->name);
         cJSON_AddStringToObject(entry, "type", buffer->type->name);
         cJSON_AddStringToObject(entry, "role", roles[buffer->role]);

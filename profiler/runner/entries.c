@@ -5,6 +5,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "common/json.h"
+
 typedef const char *(*entry_point)(const void **arguments);
 
 struct kb_entries {
@@ -16,15 +18,13 @@ struct kb_entries {
 cJSON *kb_entries_describe(const cJSON *function, cJSON *functions)
 {
     g_autofree char *symbol = g_strdup_printf("kband_entry_%d", cJSON_GetArraySize(functions));
-    cJSON *entry = cJSON_CreateObject();
-    cJSON_AddItemToArray(functions, entry);
+    cJSON *entry = kb_json_append_object(functions);
     cJSON_AddStringToObject(entry, "symbol", symbol);
     cJSON *parameters = cJSON_AddArrayToObject(entry, "parameters");
     const cJSON *argument = NULL, *arguments = kb_json_get(function, "arguments");
     cJSON_ArrayForEach(argument, arguments) {
         char kind = argument->valuestring[0];
-        cJSON *parameter = cJSON_CreateObject();
-        cJSON_AddItemToArray(parameters, parameter);
+        cJSON *parameter = kb_json_append_object(parameters);
         cJSON_AddNumberToObject(parameter, "size", 8);
         cJSON_AddStringToObject(parameter, "fields", kind == 'p' ? "p" : kind == 'i' ? "q" : "d");
     }
