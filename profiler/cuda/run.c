@@ -190,22 +190,31 @@ bool kb_cuda_write_memory(const kb_command *commands, size_t count, GError **err
     return kb_kernel_ok(result, error);
 }
 
+/* Lasts as long as the host may need to queue this many commands. */
+static bool flush_cache(int commands_to_queue, GError **error)
+{
+    long long cycles = QUEUE_CYCLES * (commands_to_queue + 2LL);
+    int blocks = FLUSH_BLOCKS_PER_SM * kb_cuda_attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+    void *arguments[] = {&runner.flush_zeros, &runner.flush_count, &cycles};
+    return kb_cuda_launch_support("flush", blocks, arguments, NULL) ||
+           (kb_kernel_ok(cu.cuCtxSynchronize(), error) &&
+            kb_fail(error, KB_ERROR_MACHINE, "cannot flush the GPU's cache"));
+}
+
 bool kb_cuda_prepare(const kb_job *job, int commands_to_queue, GError **error)
 {
+    /* The first call after another process had the GPU reads up to 2 µs long, unless some work has
+     * been waited for since. Among several calls the median drops it. */
+    if (job->cold && job->calls == 1 && !flush_cache(0, error))
+        return false;
     /* Lines that a kernel loaded with evict_last would outlast the flush. Older GPUs refuse the
      * reset, and have no such lines. */
     if (job->cold && !kb_kernel_ok(cu.cuCtxSynchronize(), error))
         return false;
     if (job->cold)
         cu.cuCtxResetPersistingL2Cache();
-    if (!kb_cuda_write_memory(job->commands, (size_t)job->setup_count, error))
-        return false;
-    long long cycles = QUEUE_CYCLES * (commands_to_queue + 2LL);
-    int blocks = FLUSH_BLOCKS_PER_SM * kb_cuda_attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
-    void *arguments[] = {&runner.flush_zeros, &runner.flush_count, &cycles};
-    return !job->cold || kb_cuda_launch_support("flush", blocks, arguments, NULL) ||
-           (kb_kernel_ok(cu.cuCtxSynchronize(), error) &&
-            kb_fail(error, KB_ERROR_MACHINE, "cannot flush the GPU's cache"));
+    return kb_cuda_write_memory(job->commands, (size_t)job->setup_count, error) &&
+           (!job->cold || flush_cache(commands_to_queue, error));
 }
 
 static bool prepare_call(kb_module *module, const kb_job *job, GError **error)
