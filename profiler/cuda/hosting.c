@@ -8,7 +8,6 @@
 /* Launching a graph takes the host as long as several commands do, and a little more for each
  * node. */
 enum { COMMANDS_PER_GRAPH = 8, NODES_PER_COMMAND = 8 };
-enum { CALIBRATION_CALLS = 15 };
 
 struct kb_graph {
     CUgraph recording; /* NULL once it has been looked into. */
@@ -20,7 +19,7 @@ struct kb_graph {
 static struct {
     CUevent start, end;
     CUstream stream; /* For recording an empty launch. */
-    double offset_us;
+    kb_empty_times empty;
 } timer;
 
 static bool execute(const kb_command *commands, size_t count, GError **error)
@@ -101,14 +100,12 @@ static bool calibrate(GError **error)
     g_autoptr(kb_graph) graph = record((uint64_t)timer.stream, record_nothing, NULL, NULL, error);
     if (!graph || !CU(cuEventCreate(&timer.start, 0)) || !CU(cuEventCreate(&timer.end, 0)))
         return false;
-    double least_us[2] = {INFINITY, INFINITY};
-    for (int i = 0; i < 2 * CALIBRATION_CALLS; i++) {
-        double time_us = 0;
-        if (!time_launch(i % 2 ? graph : NULL, &(kb_job){.cold = true}, &time_us, error))
+    const kb_job job = {.cold = true};
+    for (int i = 0; i < KB_EMPTY_CALLS; i++) {
+        if (!time_launch(NULL, &job, &timer.empty.plain_us[i], error) ||
+            !time_launch(graph, &job, &timer.empty.graph_us[i], error))
             return false;
-        least_us[i % 2] = MIN(least_us[i % 2], time_us);
     }
-    timer.offset_us = least_us[1] - least_us[0];
     return true;
 }
 
@@ -122,7 +119,8 @@ static bool replay(kb_graph *graph, const kb_job *job, int index, kb_outcome *ou
     g_clear_pointer(&graph->recording, cu.cuGraphDestroy);
     if (index == 0)
         *outcome = graph->findings;
-    outcome->graph_offset_us = timer.offset_us;
+    outcome->replays = index + 1;
+    outcome->empty = timer.empty;
     return time_launch(graph, job, &outcome->times_us[index], error);
 }
 

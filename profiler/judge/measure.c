@@ -76,6 +76,18 @@ static bool draw_next_round(kb_stage *stage, kb_measurement *result, GError **er
     return kb_stage_set(stage, &trial, error);
 }
 
+static double offset_us(kb_machine *machine, const kb_outcome *outcome)
+{
+    if (!outcome->replays)
+        return machine->timer_offset_us;
+    /* The first figure serves all runners, so that its noise cannot favour one. Least times would
+     * vary twice as much as these means, since a few calls read short. */
+    if (machine->graph_offset_us == 0)
+        machine->graph_offset_us = kb_estimate_of(outcome->empty.graph_us, KB_EMPTY_CALLS).mean -
+                                   kb_estimate_of(outcome->empty.plain_us, KB_EMPTY_CALLS).mean;
+    return machine->timer_offset_us + machine->graph_offset_us;
+}
+
 static bool take_turn(kb_stage *stage, const kb_match *match, const lane *runner, double *time_us,
                       kb_measurement *result, GError **error)
 {
@@ -84,13 +96,7 @@ static bool take_turn(kb_stage *stage, const kb_match *match, const lane *runner
     if (!kb_stage_run(stage, runner->program, runner->calls, true, &outcome, error))
         return false;
     double read_us = gsl_stats_median(outcome.times_us, 1, (size_t)runner->calls);
-    kb_machine *machine = runner->program->machine;
-    /* The first figure serves all runners, so that its noise cannot favour one. */
-    if (machine->graph_offset_us == 0)
-        machine->graph_offset_us = outcome.graph_offset_us;
-    double offset_us =
-        machine->timer_offset_us + (outcome.graph_offset_us != 0 ? machine->graph_offset_us : 0);
-    *time_us = MAX(read_us - offset_us, LEAST_SHARE * read_us);
+    *time_us = MAX(read_us - offset_us(runner->program->machine, &outcome), LEAST_SHARE * read_us);
     double credible_us = least_credible_us(stage, runner, &outcome);
     result->overruled_turns += runner->program == match->subject && credible_us > *time_us;
     *time_us = fmax(*time_us, credible_us);

@@ -3,7 +3,7 @@
 #include "common/json.h"
 
 /* Changes when a request, a reply, or the way that times are taken does. */
-enum { KB_JUDGE_VERSION = 5 };
+enum { KB_JUDGE_VERSION = 6 };
 
 /* What to judge or profile. Strings are borrowed. */
 typedef struct {

@@ -57,12 +57,17 @@ typedef struct {
     double peak_bytes; /* All the memory that a call held: buffers, scratch and its own. */
 } kb_resources;
 
-enum { KB_NAMED_KERNELS = 6, KB_OBSTACLE_BYTES = 240 };
+enum { KB_NAMED_KERNELS = 6, KB_OBSTACLE_BYTES = 240, KB_EMPTY_CALLS = 40 };
 
 typedef struct {
     char name[72];
     double share; /* Of the time of all. */
 } kb_kernel_share;
+
+/* What the clock reads for an empty kernel, launched plainly and as a graph. */
+typedef struct {
+    double plain_us[KB_EMPTY_CALLS], graph_us[KB_EMPTY_CALLS];
+} kb_empty_times;
 
 typedef struct {
     double times_us[KB_MAX_CALLS];
@@ -71,7 +76,8 @@ typedef struct {
 
     /* Of Python code on a GPU. */
     char obstacle[KB_OBSTACLE_BYTES]; /* Why a call could not be recorded, or empty. */
-    double graph_offset_us; /* What the clock reads more for a graph than for the same launches. */
+    int replays;                      /* How many of the calls were timed as a graph. */
+    kb_empty_times empty;
     int launches;
     kb_kernel_share kernels[KB_NAMED_KERNELS]; /* The longest first; the rest have no name. */
 } kb_outcome;
