@@ -3,7 +3,9 @@
 #include "agent/daemon/presence.h"
 #include "agent/daemon/queue.h"
 #include "agent/model/cancel.h"
+#include "agent/run/find.h"
 #include "agent/run/summary.h"
+#include "common/each.h"
 
 #include <math.h>
 
@@ -68,6 +70,20 @@ static void list_run(listing *list, const char *folder, bool named)
         kb_print("%s", row);
 }
 
+static void list_named(listing *list)
+{
+    g_autoptr(GPtrArray) folders = kb_find_runs(list->session->options->operands);
+    KB_EACH(char, folder, folders)
+        list_run(list, folder, true);
+}
+
+static void list_submitted(listing *list)
+{
+    g_auto(GStrv) folders = kb_queue_list(KB_QUEUED, KB_ENDED);
+    for (GStrv folder = folders; *folder; folder++)
+        list_run(list, *folder, false);
+}
+
 static void print_heading(void)
 {
     g_autofree char *host = NULL;
@@ -87,13 +103,13 @@ bool kb_command_status(kb_session *session, G_GNUC_UNUSED GError **error)
     g_autoptr(GHashTable) shown = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     if (!options->values[KB_OPTION_JSON])
         print_heading();
-    bool named = options->operands[0], goes_on = true;
+    bool goes_on = true;
     while (goes_on) {
         listing list = {.session = session, .shown = shown};
-        g_auto(GStrv) folders =
-            named ? g_strdupv(options->operands) : kb_queue_list(KB_QUEUED, KB_ENDED);
-        for (GStrv folder = folders; *folder; folder++)
-            list_run(&list, *folder, named);
+        if (options->operands[0])
+            list_named(&list);
+        else
+            list_submitted(&list);
         if (!options->values[KB_OPTION_WATCH] || !(list.queued + list.running))
             break;
         g_autofree char *counts =

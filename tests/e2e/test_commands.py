@@ -53,6 +53,13 @@ def test_a_mistake_is_named_and_leaves_nothing_behind(kband, arguments, status, 
     assert not (kband.folder / "kband-runs").exists()
 
 
+def test_status_takes_a_folder_of_runs(kband):
+    problems = [kband.write(name, PROBLEM) for name in ("a.c", "b.c")]
+    kband.run("optimize", *problems, "--budget", 1, "--model", "files")
+    runs = kband.json("status", "kband-runs", "kband-runs/a")
+    assert [run["run"] for run in runs] == ["kband-runs/a", "kband-runs/b"]
+
+
 def test_a_file_as_windows_saves_it_is_the_same_problem(kband):
     text = "\ufeff" + PROBLEM.replace("kband: case", "KBAND :\tCase ").replace("\n", " \r\n")
     (verdict,) = kband.json("judge", kband.write("my problem.C", text))
